@@ -1,0 +1,41 @@
+"""Protein interactions from sequence. The functions here are named after the commands."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from protpair.datasets.download import download_string as download_string
+    from protpair.datasets.ppi import prepare_ppi as prepare_ppi
+    from protpair.errors import InputError as InputError
+    from protpair.errors import ProtpairError as ProtpairError
+    from protpair.evaluation.command import evaluate as evaluate
+    from protpair.prediction.command import load as load
+    from protpair.prediction.command import predict as predict
+    from protpair.progress import show_progress as show_progress
+    from protpair.training.command import train as train
+    from protpair.workflows.demo import demo as demo
+
+# Loaded on first use, so that predicting never pays for importing Ray.
+_MODULES = {
+    "InputError": "errors",
+    "ProtpairError": "errors",
+    "demo": "workflows.demo",
+    "download_string": "datasets.download",
+    "evaluate": "evaluation.command",
+    "load": "prediction.command",
+    "predict": "prediction.command",
+    "prepare_ppi": "datasets.ppi",
+    "show_progress": "progress",
+    "train": "training.command",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'protpair' has no attribute {name!r}")
+    return getattr(import_module(f"protpair.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from protpair.cli.main import main
+
+main()

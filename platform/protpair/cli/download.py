@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import protpair
+from protpair.cli import options
+from protpair.cli.runner import new_app
+
+app = new_app(help="Download public data, and print the paths.", no_args_is_help=True)
+Out = Annotated[Path | None, Option(help="A folder to use instead of the cache.")]
+
+
+@app.command()
+def string(
+    organism: Annotated[int, Option(help="An NCBI taxon, such as 4932 for yeast.")],
+    version: options.Version = "12.0",
+    physical: options.Physical = False,
+    out: Out = None,
+    mirror: Annotated[
+        str | None, Option(help="Another base URL, or a folder of files under STRING's names.")
+    ] = None,
+) -> None:
+    """STRING's links, sequences and names for one organism."""
+    paths = protpair.download_string(organism, version, physical, out=out, mirror=mirror)
+    print(*paths.values(), sep="\n")

@@ -1,0 +1,40 @@
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+import protpair
+from protpair.cli import options
+
+
+def evaluate(
+    model: options.Model,
+    data: Annotated[Path | None, Option(help="A folder that `prepare` wrote.")] = None,
+    part: Annotated[Literal["validation", "test"], Option(help="The part of --data.")] = "test",
+    pairs: Annotated[Path | None, Option(help="Pairs with scores or 0/1 labels.")] = None,
+    sequences: options.OptionalSequences = None,
+    aliases: options.Aliases = None,
+    threshold: options.Threshold = None,
+    out: Annotated[Path | None, Option(help="A folder for metrics.json and report.html.")] = None,
+    overwrite: options.Overwrite = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON instead of tables.")] = False,
+) -> None:
+    """Measure a model on labelled data."""
+    from protpair.evaluation.summary import tables
+
+    metrics = protpair.evaluate(
+        model,
+        data,
+        part=part,
+        pairs=pairs,
+        sequences=sequences,
+        aliases=aliases,
+        threshold=threshold,
+        out=out,
+        overwrite=overwrite,
+    )
+    if as_json:
+        print(json.dumps(metrics, indent=2))
+    else:
+        print(*tables(metrics, part if data else "given"), sep="\n\n")

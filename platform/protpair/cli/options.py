@@ -1,0 +1,44 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+Model = Annotated[
+    str, Option(metavar="M", help="A bundle or run folder, or models:/NAME@champion in MLflow.")
+]
+_sequences = Option(help="FASTA, or a table of id and sequence.")
+Sequences = Annotated[Path, _sequences]
+OptionalSequences = Annotated[Path | None, _sequences]
+Aliases = Annotated[
+    list[Path] | None, Option(help="STRING's info or aliases file, so that gene names work.")
+]
+Threshold = Annotated[
+    float | None, Option(help="The least score that interacts; by default the model's own.")
+]
+Preset = Annotated[str | None, Option(help="default or paper.")]
+Config = Annotated[Path | None, Option(help="A YAML file of settings.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting; may be repeated.")
+]
+Address = Annotated[
+    str | None, Option(help="A Ray cluster to join; without one, a private one is started.")
+]
+Workers = Annotated[
+    int | None, Option(min=1, help="Training workers; by default one a GPU, or one on all CPUs.")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result in --out.")]
+Resume = Annotated[bool, Option("--resume", help="Carry on from the last checkpoint in --out.")]
+
+Links = Annotated[Path | None, Option(help="STRING's links, or pairs with scores or 0/1 labels.")]
+Organism = Annotated[int | None, Option(help="An NCBI taxon, to download STRING's files for.")]
+Version = Annotated[str, Option(help="The version of STRING.")]
+Physical = Annotated[bool, Option("--physical", help="STRING's physical links alone.")]
+GivenPart = Annotated[Path | None, Option(help="This part's pairs, instead of drawing them.")]
+
+
+def choices(preset: str | None, config: Path | None, assignments: list[str] | None) -> Any:
+    from protpair.settings.resolve import Choices, parse_assignments
+
+    return Choices(preset, config, parse_assignments(assignments))

@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import protpair
+from protpair.cli import options
+
+
+def predict(
+    model: options.Model,
+    sequences: options.Sequences,
+    pairs: Annotated[
+        Path | None, Option(help="Two ids a row; without it, all against all.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="A .tsv, .csv or .parquet file; by default standard output.")
+    ] = None,
+    aliases: options.Aliases = None,
+    threshold: options.Threshold = None,
+    skip_missing: Annotated[
+        bool, Option("--skip-missing", help="Leave rows with an unknown id unscored.")
+    ] = False,
+) -> None:
+    """Score proteins or pairs: one output row for each input row."""
+    protpair.predict(
+        model,
+        sequences,
+        pairs,
+        out=out or "-",
+        aliases=aliases,
+        threshold=threshold,
+        skip_missing=skip_missing,
+    )

@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import protpair
+from protpair.cli import options
+from protpair.cli.runner import new_app
+
+app = new_app(help="Turn input files into training data.", no_args_is_help=True)
+Out = Annotated[Path, Option(help="The folder to write.")]
+
+
+@app.command()
+def ppi(
+    out: Out,
+    links: options.Links = None,
+    sequences: options.OptionalSequences = None,
+    organism: options.Organism = None,
+    version: options.Version = "12.0",
+    physical: options.Physical = False,
+    validation: options.GivenPart = None,
+    test: options.GivenPart = None,
+    aliases: options.Aliases = None,
+    preset: options.Preset = None,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    address: options.Address = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Pairs of proteins, for OR-RCNN."""
+    protpair.prepare_ppi(
+        links,
+        sequences,
+        out=out,
+        organism=organism,
+        version=version,
+        physical=physical,
+        validation=validation,
+        test=test,
+        aliases=aliases,
+        address=address,
+        overwrite=overwrite,
+        **options.choices(preset, config, assignments).keywords,
+    )

@@ -1,0 +1,28 @@
+"""Runs a Typer app as a program: progress on standard error, and errors without a traceback."""
+
+import signal
+import sys
+from typing import Any
+
+import typer
+
+from protpair.errors import ProtpairError
+from protpair.progress import show_progress
+
+
+def new_app(**options: Any) -> typer.Typer:
+    return typer.Typer(
+        add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, **options
+    )
+
+
+def run(app: typer.Typer) -> None:
+    show_progress()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    try:
+        app()
+    except ProtpairError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"error: {place}{error.strerror or error}")

@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import protpair
+from protpair.cli import options
+
+if TYPE_CHECKING:
+    from protpair.training.command import Run
+
+
+def print_results(run: "Run") -> None:
+    from protpair.evaluation.summary import tables
+
+    print(tables(run.metrics["test"], "test")[0])
+    print(f"Report: {run.folder / 'report.html'}")
+
+
+def train(
+    data: Annotated[Path, Option(help="A folder that `prepare` wrote.")],
+    out: Annotated[Path, Option(help="The run's folder.")],
+    workers: options.Workers = None,
+    resume: options.Resume = False,
+    preset: options.Preset = None,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    name: Annotated[str | None, Option(help="The model's name in MLflow's registry.")] = None,
+    address: options.Address = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train a model, track it in MLflow and register it."""
+    run = protpair.train(
+        data,
+        out,
+        workers=workers,
+        name=name,
+        resume=resume,
+        overwrite=overwrite,
+        address=address,
+        **options.choices(preset, config, assignments).keywords,
+    )
+    print_results(run)

@@ -1,0 +1,102 @@
+"""Joins a Ray cluster, or runs a private one for the length of a command."""
+
+import logging
+import os
+import shutil
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+import ray
+from ray._private import node, ray_constants
+
+from protpair.errors import ProtpairError
+from protpair.progress import log
+
+PRIVATE = "PROTPAIR_PRIVATE_CLUSTER"  # set for every process of a private cluster
+OBJECT_STORE_BYTES = 2**30
+
+
+def is_private() -> bool:
+    return PRIVATE in os.environ
+
+
+def cpu_count() -> int:
+    return max(1, int(ray.cluster_resources().get("CPU", 1)))
+
+
+@contextmanager
+def _private_cluster() -> Iterator[None]:
+    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    environment = {
+        PRIVATE: "1",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this keeps Ray on loopback
+        "GLOO_SOCKET_IFNAME": loopback,
+        "NCCL_SOCKET_IFNAME": loopback,
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
+        "RAY_TRAIN_ENABLE_STATE_ACTOR_RECONCILIATION": "0",  # needs the dashboard
+    }
+    with ExitStack() as stack:
+        # A folder of its own, so that no later run finds this one's remains. Sockets live in it,
+        # and their paths must be short.
+        folder = tempfile.mkdtemp(prefix="pp", dir="/tmp" if Path("/tmp").is_dir() else None)
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        stack.enter_context(patch.dict(os.environ, environment))
+        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        stack.callback(ray.shutdown, wait_for_processes=True)
+        # Without a dashboard, the API server's one job is usage statistics, and even when those
+        # are off it asks cloud metadata addresses where it runs. No option turns it off.
+        with patch.object(node.Node, "start_api_server"):
+            ray.init(
+                address="local",
+                include_dashboard=False,
+                object_store_memory=OBJECT_STORE_BYTES,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+                _temp_dir=folder,
+            )
+        yield
+
+
+@contextmanager
+def _joined_cluster(address: str) -> Iterator[None]:
+    try:
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+        cause = str(error).splitlines()[0]
+        raise ProtpairError(f"cannot join the Ray cluster at {address}: {cause}") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _quieten_libraries() -> None:
+    """Failures reach us as exceptions; Ray's own account of them would be pages of traceback."""
+    import ray.data
+
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = False
+    context.print_on_execution_start = False
+    for name in ("ray.data", "ray.train"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+
+
+@contextmanager
+def connect(address: str | None = None) -> Iterator[None]:
+    """Uses the cluster that is already connected, the one at `address`, or a private one.
+
+    RAY_ADDRESS, which Ray sets for a submitted job, stands in for `address`.
+    """
+    if ray.is_initialized():
+        yield
+        return
+    address = address or os.environ.get("RAY_ADDRESS")
+    log.info("Joining the Ray cluster" if address else "Starting a private Ray cluster")
+    with _joined_cluster(address) if address else _private_cluster():
+        _quieten_libraries()
+        yield

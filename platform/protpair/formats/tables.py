@@ -1,0 +1,97 @@
+"""Writes result tables: tab-separated, or CSV or Parquet by the file's ending."""
+
+import itertools
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from xopen import xopen
+
+from protpair.errors import InputError
+from protpair.formats.text import WORKBOOKS
+from protpair.storage import PathLike, absolute, staged
+
+DECIMALS = 6
+
+
+def _as_text(column: pa.Array, separator: str) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        return _as_text(column.dictionary, separator).take(column.indices).fill_null("")
+    if pa.types.is_floating(column.type):
+        column = pc.round(column.cast(pa.float64()), DECIMALS)
+    if not pa.types.is_string(column.type):
+        return column.cast(pa.string()).fill_null("")
+    if separator == ",":  # a spreadsheet would run these as formulas
+        column = pc.replace_substring_regex(column, r"^([=+\-@\t\r])", r"'\1")
+    enclosed = pc.binary_join_element_wise('"', pc.replace_substring(column, '"', '""'), '"', "")
+    needs_quotes = pc.match_substring_regex(
+        column, f'[{separator};"\r\n]' if separator == "," else '[\t"\r\n]'
+    )
+    return pc.if_else(needs_quotes, enclosed, column).fill_null("")
+
+
+def _write_text(batches: Iterable[pa.RecordBatch], stream: IO[bytes], separator: str) -> None:
+    for number, batch in enumerate(batches):
+        if number == 0:
+            stream.write(f"{separator.join(batch.schema.names)}\n".encode())
+        columns = [_as_text(column, separator) for column in batch.columns]
+        lines = pc.binary_join_element_wise(*columns, separator)
+        lines = pc.binary_join_element_wise(lines, "", "\n")
+        _, offsets, characters = lines.buffers()
+        if len(lines):
+            stream.write(memoryview(characters)[: np.frombuffer(offsets, np.int32)[len(lines)]])
+    stream.flush()
+
+
+def _write_parquet(batches: Iterable[pa.RecordBatch], path: Path) -> None:
+    from pyarrow import parquet
+
+    remaining = map(decoded, batches)
+    first = next(remaining)
+    with parquet.ParquetWriter(path, first.schema) as writer:
+        for batch in itertools.chain([first], remaining):
+            writer.write_batch(batch)
+
+
+def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """`batch` with plain strings in place of dictionary-coded ones."""
+    columns = [
+        column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        for column in batch.columns
+    ]
+    return pa.record_batch(columns, names=batch.schema.names)
+
+
+def check_output(out: PathLike | None, *inputs: object) -> None:
+    """Refuses, before the work starts, a path that cannot take the table or is an input."""
+    if out is None or str(out) == "-":
+        return
+    path = absolute(out)
+    if path.is_dir():
+        raise InputError(out, "is a folder; --out takes a file name")
+    if path.suffix.lower() in WORKBOOKS:
+        raise InputError(out, "workbooks are not written; end the name in .csv")
+    sources = [item for each in inputs for item in (each if isinstance(each, list) else [each])]
+    files = [absolute(source) for source in sources if isinstance(source, str | Path)]
+    if path.exists() and any(file.exists() and path.samefile(file) for file in files):
+        raise InputError(out, "is also an input; choose another --out")
+
+
+def write_table(batches: Iterable[pa.RecordBatch], out: PathLike | None) -> None:
+    """Streams at least one batch to `out`, which appears when whole, or to standard output."""
+    if out is None or str(out) == "-":
+        sys.stdout.flush()
+        return _write_text(batches, sys.stdout.buffer, "\t")
+    endings = [ending.lower() for ending in Path(out).suffixes[-2:]]
+    if Path(out).exists() and not Path(out).is_file():  # a pipe or a device is not replaced
+        with Path(out).open("wb") as stream:
+            return _write_text(batches, stream, "\t")
+    with staged(out) as draft:
+        if endings[-1:] == [".parquet"]:
+            return _write_parquet(batches, draft)
+        with xopen(draft, "wb", threads=0) as compressed:
+            return _write_text(batches, compressed, "," if ".csv" in endings else "\t")

@@ -1,0 +1,90 @@
+"""Opening text files, and what all delimited tables have in common."""
+
+import csv
+import itertools
+import lzma
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from xopen import xopen
+
+from protpair.errors import InputError
+from protpair.storage import PathLike
+
+SEPARATORS = ("\t", ";", ",", " ")
+HEAD_LINES = 200
+WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+
+
+@contextmanager
+def open_text(path: PathLike) -> Iterator[TextIO]:
+    """A UTF-8 file, plain or compressed. Faults met while reading it become an InputError."""
+    if Path(path).suffix.lower() in WORKBOOKS:
+        raise InputError(path, "is a workbook; save the sheet as CSV UTF-8")
+    try:
+        with xopen(Path(path).expanduser(), "rt", encoding="utf-8-sig", threads=0) as stream:
+            yield stream
+    except UnicodeError:
+        raise InputError(path, "is not UTF-8 text; save it as UTF-8") from None
+    except csv.Error as error:
+        raise InputError(path, f"is not a table: {error}") from None
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        cause = getattr(error, "strerror", None)
+        damaged = f"is cut off, or not compressed as its name says ({error}); download it again"
+        raise InputError(path, cause or damaged) from None
+
+
+def read_head(stream: Iterable[str], source: object) -> list[str]:
+    """The first lines, enough to tell a file's layout from."""
+    head = list(itertools.islice(stream, HEAD_LINES))
+    start = "".join(head[:20]).lstrip()[:100].lower()
+    if start.startswith(("<!doctype", "<html", "<?xml")):
+        raise InputError(source, "is a web page, not data; download it again")
+    if "\0" in start:
+        raise InputError(source, "is not UTF-8 text; save it as UTF-8")
+    if not any(line.strip() for line in head):
+        raise InputError(source, "is empty")
+    return head
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """A line's fields, unquoted and trimmed, up to the last that is not empty."""
+    line = line.strip() if separator == " " else line.rstrip("\n")
+    if '"' in line:
+        fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    else:
+        fields = line.split(None if separator == " " else separator)
+    fields = [field.strip() for field in fields]
+    while fields and not fields[-1]:
+        fields.pop()
+    return fields
+
+
+def find_separator(head: Sequence[str]) -> str:
+    """The separator that gives the most lines two fields, the first of them a single word."""
+    lines = [line for line in head if not line.startswith("#")] or head
+
+    def merit(separator: str) -> int:
+        split = (split_line(line, separator) for line in lines if separator in line)
+        rows = [[field for field in fields if field] for fields in split]
+        rows = [row for row in rows if len(row) >= 2]
+        if separator == " ":  # spaces next to another separator are only padding
+            return sum(not re.search("[\t;,]", row[0] + row[1][0]) for row in rows) * 2
+        return len(rows) + sum(len(row[0].split()) == 1 for row in rows)
+
+    return max(SEPARATORS, key=merit)
+
+
+def column_name(field: str) -> str:
+    """A header field without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", field.casefold())
+
+
+def find_column(fields: Sequence[str], names: Iterable[str]) -> int | None:
+    """The position of the first of `names` that the header has."""
+    header = [column_name(field) for field in fields]
+    return next((header.index(name) for name in names if name in header), None)

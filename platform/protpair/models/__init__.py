@@ -1,0 +1,1 @@
+"""Models, their training objectives and their bundles."""

@@ -1,0 +1,95 @@
+"""A trained model as a folder of JSON and safetensors. docs/formats.md describes it."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from protpair.errors import InputError
+from protpair.models.base import Model
+from protpair.models.or_rcnn import OrRcnn
+from protpair.storage import PathLike, absolute, read_versioned, staged, write_json
+
+FORMAT_VERSION = 1
+CARD, WEIGHTS = "bundle.json", "weights.safetensors"
+MODELS: dict[str, type[Model]] = {OrRcnn.name: OrRcnn}
+_TRAINING_DIGESTS = "training_digests"
+
+
+@dataclass
+class Bundle:
+    model: Model
+    training_digests: np.ndarray  # of the sequences that it was trained on
+    threshold: float
+    length_range: tuple[int, int]
+    data: dict[str, Any]  # the manifest of what it was trained on
+    metrics: dict[str, Any]
+    version: str = ""  # the start of the weights' hash, once saved
+
+    @property
+    def synthetic(self) -> bool:
+        return self.data["synthetic"]
+
+    def has_seen(self, digests: np.ndarray) -> np.ndarray:
+        return np.isin(digests, self.training_digests)
+
+    def save(self, folder: PathLike) -> None:
+        tensors = {
+            name: value.cpu().contiguous() for name, value in self.model.state_dict().items()
+        }
+        tensors[_TRAINING_DIGESTS] = torch.tensor(np.sort(self.training_digests).view(np.int64))
+        weights = safetensors.torch.save(tensors)
+        checksum = hashlib.sha256(weights).hexdigest()
+        card = {
+            "format_version": FORMAT_VERSION,
+            "model": self.model.name,
+            "weights_sha256": checksum,
+            "blueprint": self.model.blueprint(),
+            "threshold": self.threshold,
+            "length_range": self.length_range,
+            "data": self.data,
+            "metrics": self.metrics,
+        }
+        with staged(folder) as draft:
+            draft.mkdir()
+            (draft / WEIGHTS).write_bytes(weights)
+            write_json(draft / CARD, card)
+        self.version = checksum[:12]
+
+
+def load_bundle(source: PathLike) -> Bundle:
+    """Reads a bundle folder, or the one in a run's folder."""
+    folder = absolute(source)
+    if (folder / "model" / CARD).exists():
+        folder /= "model"
+    card = read_versioned(folder, CARD, "a model bundle", FORMAT_VERSION)
+    try:
+        return _assemble(card, folder / WEIGHTS)
+    except (KeyError, TypeError, ValueError, RuntimeError, OSError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(folder, f"the bundle is damaged ({cause}); copy it again") from None
+
+
+def _assemble(card: dict[str, Any], weights_path: Path) -> Bundle:
+    weights = weights_path.read_bytes()
+    if hashlib.sha256(weights).hexdigest() != card["weights_sha256"]:
+        raise ValueError(f"{WEIGHTS} does not match its checksum")
+    tensors = safetensors.torch.load(weights)
+    digests = tensors.pop(_TRAINING_DIGESTS).numpy().view(np.uint64)
+    with torch.random.fork_rng(devices=[]):  # loading must not disturb the caller's random numbers
+        model = MODELS[card["model"]].from_blueprint(card["blueprint"])
+    model.load_state_dict(tensors)
+    shortest, longest = card["length_range"]
+    return Bundle(
+        model.eval(),
+        digests,
+        float(card["threshold"]),
+        (shortest, longest),
+        card["data"],
+        card["metrics"],
+        card["weights_sha256"][:12],
+    )

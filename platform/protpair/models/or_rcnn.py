@@ -1,0 +1,130 @@
+"""OR-RCNN: one encoder for both proteins, and ordinal outputs on the product of their vectors."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from protpair.features.alphabet import STANDARD
+from protpair.features.residue_vectors import WIDTHS
+from protpair.formats.scores import TOLERANCE, Target
+from protpair.models.base import Model
+from protpair.nn.heads import SeparateHeads, SharedHead
+from protpair.nn.kernels.rcnn import Shape
+from protpair.nn.rcnn import RcnnEncoder
+from protpair.settings.schema import OrRcnnSettings
+
+PLACE_IN_BIN = {"middle": 0.5, "lower": 0.0, "upper": 1.0}  # the paper's Eqs. 6, 1 and 2
+BLOCK_PAIRS = 2**16
+
+
+class PairScores(NamedTuple):
+    score: np.ndarray
+    listed_score: np.ndarray  # NaN for a model of labels
+    above: np.ndarray  # each sub-classifier's answer to "is the bin above k?"
+
+
+class OrRcnn(Model):
+    """The head's outputs are the K−1 sub-classifiers (or one regression), then "listed at all"."""
+
+    name, task = "or-rcnn", "ppi"
+    settings: OrRcnnSettings
+    centre: Tensor
+    spread: Tensor
+    edges: Tensor
+
+    def __init__(
+        self, settings: OrRcnnSettings, target: Target, residue_vectors: np.ndarray | None = None
+    ) -> None:
+        super().__init__()
+        self.settings, self.target = settings, target
+        self.bins = 2 if target == "labels" else settings.bins
+        self.knows_unlisted = target == "scores" and settings.unlisted_partners > 0
+        self.is_regression = settings.head == "regression"
+        self.confidence_outputs = 1 if self.is_regression else self.bins - 1
+        self.width = settings.protein_width or settings.hidden
+
+        if residue_vectors is None:
+            residue_vectors = np.zeros((len(STANDARD), WIDTHS[settings.residue_vectors]))
+        residual, same_length = settings.shortcut == "residual", not settings.pad_to
+        self.encoder = RcnnEncoder(
+            torch.tensor(residue_vectors, dtype=torch.float32),
+            Shape(settings.hidden, residual, settings.normalise, same_length),
+            settings.repeats,
+            self.width,
+            settings.pad_to,
+            settings.train_residue_vectors,
+        )
+        self.register_buffer("centre", torch.zeros(self.width))
+        self.register_buffer("spread", torch.ones(self.width))
+        self.register_buffer("edges", torch.arange(1, self.bins) / self.bins - TOLERANCE, False)
+        head = SeparateHeads if settings.head == "separate" else SharedHead
+        outputs = self.confidence_outputs + self.knows_unlisted
+        self.head = head(self.width, settings.head_widths, outputs)
+
+    def blueprint(self) -> dict[str, Any]:
+        return {"settings": self.settings.model_dump(mode="json"), "target": self.target}
+
+    @classmethod
+    def from_blueprint(cls, blueprint: dict[str, Any]) -> Self:
+        return cls(OrRcnnSettings(**blueprint["settings"]), blueprint["target"])
+
+    def statistics(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
+        """The centre and spread that standardise these outputs of the encoder."""
+        if not self.settings.normalise:
+            return self.centre, self.spread
+        return encoded.mean(dim=0), (encoded.var(dim=0, correction=0) + 1e-5).sqrt()
+
+    def losses(self, logits: Tensor, scores: Tensor) -> Tensor:
+        """Each pair's loss. A score of NaN marks an unlisted pair; those come last."""
+        cross_entropy = functional.binary_cross_entropy_with_logits
+        listed = ~scores.isnan()
+        count = int(listed.sum())
+        confidence, scores = logits[:count, : self.confidence_outputs], scores[:count, None]
+        if self.is_regression:
+            losses = 4 * (confidence.sigmoid() - scores).square()  # about a cross-entropy's size
+        else:
+            losses = cross_entropy(confidence, (scores >= self.edges).float(), reduction="none")
+        losses = functional.pad(losses.mean(dim=1), (0, len(logits) - count))
+        if self.knows_unlisted:
+            presence = cross_entropy(logits[:, -1], listed.float(), reduction="none")
+            losses = losses + self.settings.unlisted_weight * presence
+        return losses
+
+    @torch.no_grad()
+    def encode(self, tokens: Sequence[np.ndarray]) -> Tensor:
+        return (self.encoder(tokens) - self.centre) / self.spread
+
+    @torch.no_grad()
+    def predict(self, left: Tensor, right: Tensor, pairs: np.ndarray) -> PairScores:
+        """Scores for `left[i]` with `right[j]`, for each row (i, j) of `pairs`."""
+        blocks = [
+            self._read(self.head(left, right, pairs[start : start + BLOCK_PAIRS]))
+            for start in range(0, max(1, len(pairs)), BLOCK_PAIRS)
+        ]
+        return PairScores(*(torch.cat(field).cpu().numpy() for field in zip(*blocks, strict=True)))
+
+    def score(self, logits: Tensor) -> Tensor:
+        """The `score` column: what pairs are ranked by."""
+        chances = logits.sigmoid()
+        score = chances[:, : self.confidence_outputs].sum(dim=1)
+        if self.target == "scores" and not self.is_regression:
+            score = (score + 0.5) / self.bins
+        return score * chances[:, -1] if self.knows_unlisted else score
+
+    def _read(self, logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        if self.is_regression:
+            listed_score = logits[:, 0].sigmoid()
+            above = listed_score[:, None] >= self.edges
+        else:
+            above = logits[:, : self.confidence_outputs] > 0
+            votes = above.sum(dim=1)
+            listed_score = (votes + PLACE_IN_BIN[self.settings.equation]) / self.bins
+            if self.settings.head == "shared":  # sorted, the answers cannot contradict each other
+                above = votes[:, None] > torch.arange(self.bins - 1, device=votes.device)
+        if self.target == "labels":
+            listed_score = torch.full_like(listed_score, torch.nan)
+        return self.score(logits), listed_score, above

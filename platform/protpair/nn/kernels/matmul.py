@@ -1,0 +1,110 @@
+"""Matrix products for kernels.
+
+BLAS packs its operands on every call, which costs as much as the product when a recurrence
+multiplies a few rows by a 50×150 matrix. This product packs nothing, and a row's result does not
+depend on the rows beside it.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from protpair.nn.kernels.simd import (
+    FLOATS,
+    LANES,
+    emit_address,
+    emit_multiply_add,
+    emit_splat,
+    kernel,
+)
+from protpair.nn.kernels.workspace import Workspace
+
+TILE_ROWS = 4  # times 3 vectors: with the operands, that fills AVX2's 16 registers
+BLOCK_ROWS = 48
+BLOCK_DEPTH = 160
+
+
+def _tile(vectors: int) -> Any:
+    """Makes the product of TILE_ROWS rows by `vectors` vectors, summed in registers."""
+
+    @intrinsic
+    def tile(typing: Any, left: Any, right: Any, out: Any, place: Any, add: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            top, last_row, column, start, stop = cgutils.unpack_tuple(builder, args[3])
+            rows = [builder.add(top, top.type(step)) for step in range(TILE_ROWS)]
+            # Rows past the end repeat the last one, and so write the same values again.
+            rows = [
+                builder.select(builder.icmp_signed("<", row, last_row), row, last_row)
+                for row in rows
+            ]
+            columns = [builder.add(column, top.type(step * LANES)) for step in range(vectors)]
+
+            def vectors_at(kind: Any, matrix: Any, row: Any) -> list[Any]:
+                cells = [emit_address(context, builder, kind, matrix, row, at) for at in columns]
+                return [builder.bitcast(cell, FLOATS.as_pointer()) for cell in cells]
+
+            targets = [cell for row in rows for cell in vectors_at(out, args[2], row)]
+            sums = [cgutils.alloca_once_value(builder, FLOATS(None)) for _ in targets]
+            with builder.if_then(args[4]):
+                for target, running in zip(targets, sums, strict=True):
+                    builder.store(builder.load(target, align=4), running)
+            with cgutils.for_range(builder, stop, start=start) as loop:
+                cells = vectors_at(right, args[1], loop.index)
+                weights = [builder.load(cell, align=4) for cell in cells]
+                for number, row in enumerate(rows):
+                    cell = emit_address(context, builder, left, args[0], row, loop.index)
+                    factor = emit_splat(builder, builder.load(cell))
+                    for weight, running in zip(weights, sums[number * vectors :], strict=False):
+                        summed = emit_multiply_add(builder, factor, weight, builder.load(running))
+                        builder.store(summed, running)
+            for target, running in zip(targets, sums, strict=True):
+                builder.store(builder.load(running), target, align=4)
+
+        return types.void(left, right, out, types.UniTuple(types.intp, 5), types.boolean), generate
+
+    return tile
+
+
+_tile1, _tile2, _tile3 = _tile(1), _tile(2), _tile(3)
+
+
+@kernel
+def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray, rows: int, add: bool) -> None:
+    """`out[:rows] = left[:rows, :len(right)] @ right`, or `+=` if `add`.
+
+    The rows of `right` and `out` are whole vectors; `left` may be transposed.
+    """
+    depth, width = right.shape
+    for start in range(0, depth, BLOCK_DEPTH):
+        stop = min(start + BLOCK_DEPTH, depth)
+        onto = add or start > 0
+        for block in range(0, rows, BLOCK_ROWS):
+            column = 0
+            while column < width:
+                remaining = (width - column) // LANES
+                vectors = 2 if remaining == 4 else min(remaining, 3)  # 2 + 2 beats 3 + 1
+                for top in range(block, min(block + BLOCK_ROWS, rows), TILE_ROWS):
+                    place = (top, rows - 1, column, start, stop)
+                    if vectors == 3:
+                        _tile3(left, right, out, place, onto)
+                    elif vectors == 2:
+                        _tile2(left, right, out, place, onto)
+                    else:
+                        _tile1(left, right, out, place, onto)
+                column += vectors * LANES
+
+
+def product(space: Workspace, left: np.ndarray, right: np.ndarray, rows: int = 0) -> np.ndarray:
+    """`left @ right` as a new matrix, of all the rows of `left` or its first `rows`."""
+    out = space.empty(rows or len(left), right.shape[1])
+    multiply(left, right, out, len(out), False)
+    return out
+
+
+def with_bias(weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+    """A layer as one matrix, for inputs that end in a 1: inputs down the rows, the bias last."""
+    return torch.cat([weight, bias[:, None]], dim=1).T

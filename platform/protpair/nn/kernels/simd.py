@@ -1,0 +1,191 @@
+"""A float32 SIMD vector for Numba kernels.
+
+LLVM's vectoriser does poorly on rows as short as ours (50 floats) and cannot vectorise `exp`, so
+the kernels name their vectors. Vectors take `+ - * /`. Nothing here checks bounds.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+
+FLOAT, INT = ir.FloatType(), ir.IntType(32)
+FLOATS, INTS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT, LANES)
+_SUFFIX = f"v{LANES}f32"
+
+kernel: Callable[[Callable[..., Any]], Any] = numba.njit(
+    nogil=True, cache=True, error_model="numpy"
+)
+
+
+def padded(width: int) -> int:
+    """The least whole number of vectors that holds `width` floats, in floats."""
+    return -(-width // LANES) * LANES
+
+
+class VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name=f"float32x{LANES}")
+
+
+vector = VectorType()
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, FLOATS)
+
+
+def call_llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+def emit_splat(builder: Any, scalar: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
+    return builder.shuffle_vector(builder.insert_element(empty, scalar, INT(0)), empty, INTS(None))
+
+
+def emit_multiply_add(builder: Any, left: Any, right: Any, addend: Any) -> Any:
+    return call_llvm(builder, f"llvm.fmuladd.{_SUFFIX}", FLOATS, left, right, addend)
+
+
+def emit_address(context: Any, builder: Any, kind: Any, matrix: Any, row: Any, column: Any) -> Any:
+    array = context.make_array(kind)(context, builder, matrix)
+    return cgutils.get_item_pointer(context, builder, kind, array, [row, column])
+
+
+def _constant(value: float) -> Any:
+    return FLOATS([value] * LANES)
+
+
+def _emit_max(builder: Any, left: Any, right: Any) -> Any:
+    # A NaN on the right comes through, so that a diverged run is noticed.
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+def _emit_sigmoid(builder: Any, value: Any) -> Any:
+    """1 / (1 + 2^(whole + fraction)): `whole` goes into the exponent bits, the rest is a series."""
+    power = builder.fmul(value, _constant(-math.log2(math.e)))
+    power = _emit_max(builder, _constant(-40.0), power)
+    power = builder.select(
+        builder.fcmp_ordered("<", _constant(40.0), power), _constant(40.0), power
+    )
+    rounder = _constant(1.5 * 2**23)  # adding it leaves the nearest integer in the low bits
+    shifted = builder.fadd(power, rounder)
+    fraction = builder.fsub(power, builder.fsub(shifted, rounder))
+    series = _constant(math.log(2) ** 6 / math.factorial(6))
+    for degree in reversed(range(6)):
+        term = _constant(math.log(2) ** degree / math.factorial(degree))
+        series = emit_multiply_add(builder, series, fraction, term)
+    exponent = builder.shl(builder.bitcast(shifted, INTS), INTS([23] * LANES))
+    scale = builder.bitcast(builder.add(exponent, INTS([127 << 23] * LANES)), FLOATS)
+    return builder.fdiv(_constant(1.0), emit_multiply_add(builder, series, scale, _constant(1.0)))
+
+
+def _emit_first_lanes(builder: Any, count: Any) -> Any:
+    limit = emit_splat(builder, builder.trunc(count, INT))
+    return builder.icmp_signed("<", INTS(list(range(LANES))), limit)
+
+
+def _define_operator(function: Any, instruction: str) -> None:
+    @type_callable(function)
+    def _typing(context: Any) -> Any:
+        return lambda left, right: vector if left == right == vector else None
+
+    @lower_builtin(function, VectorType, VectorType)
+    def _lowering(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args, flags=("contract",))
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define_operator(getattr(operator, _name), _instruction)
+    _define_operator(getattr(operator, f"i{_name}"), _instruction)
+
+
+@intrinsic
+def splat(typing: Any, scalar: Any) -> Any:
+    """`scalar` in every lane."""
+    return vector(types.float32), lambda context, builder, _, args: emit_splat(builder, args[0])
+
+
+@intrinsic
+def load(typing: Any, matrix: Any, row: Any, column: Any, count: Any) -> Any:
+    """Up to `count` floats from `matrix[row, column:]`, and zeros in the other lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = emit_address(context, builder, matrix, *args[:3])
+        lanes = _emit_first_lanes(builder, args[3])
+        name = f"llvm.masked.load.{_SUFFIX}.p0"
+        return call_llvm(builder, name, FLOATS, address, INT(4), lanes, _constant(0.0))
+
+    return vector(matrix, types.intp, types.intp, types.intp), generate
+
+
+@intrinsic
+def store(typing: Any, matrix: Any, row: Any, column: Any, count: Any, value: Any) -> Any:
+    """Writes up to `count` lanes of `value` to `matrix[row, column:]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = emit_address(context, builder, matrix, *args[:3])
+        is_whole = builder.icmp_signed(">=", args[3], args[3].type(LANES))
+        with builder.if_else(is_whole, likely=True) as (whole, part):  # masked stores are slow
+            with whole:
+                builder.store(args[4], builder.bitcast(address, FLOATS.as_pointer()), align=4)
+            with part:
+                lanes = _emit_first_lanes(builder, args[3])
+                name = f"llvm.masked.store.{_SUFFIX}.p0"
+                call_llvm(builder, name, ir.VoidType(), args[4], address, INT(4), lanes)
+
+    return types.void(matrix, types.intp, types.intp, types.intp, vector), generate
+
+
+@intrinsic
+def maximum(typing: Any, left: Any, right: Any) -> Any:
+    return vector(vector, vector), lambda context, builder, _, args: _emit_max(builder, *args)
+
+
+@intrinsic
+def where_greater(typing: Any, left: Any, right: Any, if_so: Any, if_not: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[2], args[3])
+
+    return vector(vector, vector, vector, vector), generate
+
+
+@intrinsic
+def sigmoid(typing: Any, value: Any) -> Any:
+    return vector(vector), lambda context, builder, _, args: _emit_sigmoid(builder, args[0])
+
+
+@intrinsic
+def tanh(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        half = _emit_sigmoid(builder, builder.fadd(args[0], args[0]))
+        return emit_multiply_add(builder, half, _constant(2.0), _constant(-1.0))
+
+    return vector(vector), generate
+
+
+@intrinsic
+def total(typing: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums, step = args[0], LANES // 2
+        while step:
+            swapped = INTS([lane ^ step for lane in range(LANES)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, swapped))
+            step //= 2
+        return builder.extract_element(sums, INT(0))
+
+    return types.float32(vector), generate

@@ -1,0 +1,1 @@
+"""The one prediction path under every interface."""

@@ -1,0 +1,157 @@
+"""Scores for pairs of proteins. Each distinct sequence is encoded once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from torch import Tensor
+
+from protpair.errors import InputError
+from protpair.features.alphabet import tokenise
+from protpair.formats.catalogue import MISSING, Catalogue
+from protpair.formats.pairs import Pairs, PairSource, read_pairs
+from protpair.formats.text import find_column
+from protpair.models.or_rcnn import OrRcnn
+from protpair.nn.kernels.threads import threads_for_kernels
+from protpair.prediction.predictor import Predictor
+from protpair.progress import log
+
+BATCH_PAIRS = 2**17
+MAX_UNASKED_PAIRS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Proteins ready to be paired. All but `vectors` have one entry for each name."""
+
+    names: pa.Array
+    rows: np.ndarray  # in `vectors`, or MISSING
+    seen: np.ndarray
+    unusual_length: np.ndarray
+    vectors: Tensor
+
+
+def all_pairs(catalogue: Catalogue) -> Pairs:
+    """Each id with every later one."""
+    names = list(catalogue.numbers)
+    count = len(names) * (len(names) - 1) // 2
+    if not count:
+        raise InputError(catalogue.source, "holds one protein; a pair needs two")
+    if count > MAX_UNASKED_PAIRS:
+        cause = (
+            f"{len(names):,} proteins make {count:,} pairs, and the limit is {MAX_UNASKED_PAIRS:,}"
+        )
+        raise InputError(catalogue.source, f"{cause}; give --pairs")
+    later = np.arange(len(names), dtype=np.int32)
+    rows = np.empty((count, 2), np.int32)
+    rows[:, 0] = np.repeat(later, later[::-1])
+    np.concatenate([later[start + 1 :] for start in later], out=rows[:, 1])
+    return Pairs(names, catalogue.find(names), rows)
+
+
+class PairPredictor(Predictor):
+    @property
+    def model(self) -> OrRcnn:
+        assert isinstance(self.bundle.model, OrRcnn)
+        return self.bundle.model
+
+    def vectors(self, sequences: Sequence[str]) -> Tensor:
+        if not sequences:
+            return self.model.centre[None][:0]
+        with threads_for_kernels():
+            return self.model.encode([tokenise(sequence) for sequence in sequences])
+
+    def encode(self, catalogue: Catalogue, names: Sequence[str], proteins: np.ndarray) -> Encoded:
+        """Encodes the sequences that `proteins` numbers, one for each name."""
+        found = proteins != MISSING
+        used = np.unique(proteins[found])
+        return Encoded(
+            pa.array(names, pa.string()),
+            np.where(found, np.searchsorted(used, proteins), MISSING),
+            self.bundle.has_seen(catalogue.digests[proteins]).astype(np.int8),
+            found & self.is_unusual_length(catalogue.lengths[proteins]),
+            self.vectors([catalogue.sequences[number] for number in used]),
+        )
+
+    def table(self, proteins: Encoded, pairs: np.ndarray, threshold: float) -> pa.RecordBatch:
+        """The output rows for `pairs`, which holds places in `proteins.names`."""
+        first, second = pairs.T
+        rows = proteins.rows[pairs]
+        missing = rows == MISSING
+        unscored = missing[:, 0] | missing[:, 1]
+        with threads_for_kernels():
+            predicted = self.model.predict(proteins.vectors, proteins.vectors, rows[~unscored])
+        score, listed_score = np.full((2, len(pairs)), np.nan)
+        score[~unscored], listed_score[~unscored] = predicted.score, predicted.listed_score
+        notes = {
+            "no sequence for protein1": missing[:, 0],
+            "no sequence for protein2": missing[:, 1],
+            "self-pair: a question for the self-interaction model": (
+                (rows[:, 0] == rows[:, 1]) & ~unscored
+            ),
+        }
+        unusual_length = proteins.unusual_length[first] | proteins.unusual_length[second]
+        return pa.record_batch(
+            {
+                "protein1": proteins.names.take(first),
+                "protein2": proteins.names.take(second),
+                "score": pa.array(score, mask=unscored),
+                "listed_score": pa.array(listed_score.round(6), from_pandas=True),
+                "interacts": pa.array(score >= threshold, mask=unscored),
+                "seen": pa.array(proteins.seen[first] + proteins.seen[second], mask=unscored),
+                "note": self.notes(unusual_length, notes),
+            }
+        )
+
+    def batches(
+        self,
+        catalogue: Catalogue,
+        pairs: PairSource | None = None,
+        threshold: float | None = None,
+        skip_missing: bool = False,
+    ) -> Iterator[pa.RecordBatch]:
+        """Without `pairs`, all against all."""
+        cut = self.threshold(threshold)
+        asked = (
+            all_pairs(catalogue) if pairs is None else read_pairs(pairs, catalogue, skip_missing)
+        )
+        proteins = self.encode(catalogue, asked.names, asked.proteins)
+        self.warn_of_new_proteins(proteins)
+        starts = range(0, len(asked.rows), BATCH_PAIRS)
+        return (self.table(proteins, asked.rows[at : at + BATCH_PAIRS], cut) for at in starts)
+
+    def predict_inline(self, table: Any) -> pd.DataFrame:
+        """Takes columns `sequence1` and `sequence2`; `protein1` and `protein2` are passed on."""
+        table = pd.DataFrame(table).reset_index(drop=True)
+        header = [str(name) for name in table.columns]
+        sequences, names = {}, pd.DataFrame()
+        for side in "12":
+            if (at := find_column(header, [f"sequence{side}"])) is None:
+                raise InputError("input", "needs the columns sequence1 and sequence2")
+            names[f"protein{side}"] = [f"row {row + 1}, sequence{side}" for row in table.index]
+            sequences |= dict(zip(names[f"protein{side}"], table.iloc[:, at], strict=True))
+        ids = {name: table[name] for name in names.columns if name in table}
+        return self.predict(sequences, names).assign(**ids)
+
+    def warn_of_new_proteins(self, proteins: Encoded) -> None:
+        found = proteins.rows != MISSING
+        if new := int((found & (proteins.seen == 0)).sum()):
+            count = f"{new:,} of {int(found.sum()):,} proteins were not in training"
+            log.warning("%s. %s", count, self.record_by_seen())
+
+    def record_by_seen(self) -> str:
+        """How the model did on test pairs with 2, 1 and 0 known proteins, in words."""
+        by_seen = self.bundle.metrics.get("test", {}).get("by_seen", {})
+        figures = []
+        for count in "210":
+            group = by_seen.get(count, {})
+            precision = group.get("average_precision")
+            measured = "not measured" if precision is None else f"{precision:.2f}"
+            size = "" if precision is None else f" ({group['positives']:,} positives)"
+            figures.append(f"{count} known: {measured}{size}")
+        chance = " at 1:100, where chance is 0.01" * (self.model.target == "scores")
+        advice = " Prepare with --set split=unseen to measure it." * ("not" in figures[-1])
+        return f"Average precision on test pairs{chance}: {'; '.join(figures)}.{advice}"

@@ -1,0 +1,80 @@
+"""What the predictors of all models share."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from protpair.errors import InputError
+from protpair.formats.catalogue import Catalogue
+from protpair.formats.pairs import PairSource
+from protpair.formats.sequences import AliasSource, SequenceSource, read_sequences
+from protpair.formats.tables import decoded
+from protpair.models.bundle import Bundle
+
+
+def to_frame(batches: Iterable[pa.RecordBatch]) -> pd.DataFrame:
+    table = pa.Table.from_batches(map(decoded, batches))
+    has_gaps = table["score"].null_count > 0
+    nullable = {pa.bool_(): pd.BooleanDtype(), pa.int8(): pd.Int8Dtype()} if has_gaps else {}
+    return table.to_pandas(types_mapper=nullable.get)
+
+
+class Predictor:
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+
+    def __repr__(self) -> str:
+        return f"<{self.bundle.model.name} {self.bundle.version}>"
+
+    def batches(
+        self,
+        catalogue: Catalogue,
+        pairs: PairSource | None = None,
+        threshold: float | None = None,
+        skip_missing: bool = False,
+    ) -> Iterator[pa.RecordBatch]:
+        """The output table in pieces. All input has been checked when this returns."""
+        raise NotImplementedError
+
+    def predict(
+        self,
+        sequences: SequenceSource,
+        pairs: PairSource | None = None,
+        *,
+        aliases: AliasSource = None,
+        threshold: float | None = None,
+        skip_missing: bool = False,
+    ) -> pd.DataFrame:
+        """One output row for each input row, in order."""
+        catalogue = read_sequences(sequences, aliases)
+        return to_frame(self.batches(catalogue, pairs, threshold, skip_missing))
+
+    def predict_inline(self, table: Any) -> pd.DataFrame:
+        """Predicts for a table whose rows hold their own sequences, as MLflow passes it."""
+        return self.predict(pd.DataFrame(table))
+
+    def threshold(self, override: float | None) -> float:
+        if override is not None and not 0 <= override <= 1:
+            raise InputError("threshold", f"{override} is outside 0..1", value=override)
+        return self.bundle.threshold if override is None else override
+
+    def is_unusual_length(self, lengths: np.ndarray) -> np.ndarray:
+        shortest, longest = self.bundle.length_range
+        return (lengths < shortest) | (lengths > longest)
+
+    def notes(self, unusual_length: np.ndarray, others: Mapping[str, np.ndarray]) -> pa.Array:
+        """The `note` column: each text, for the rows where its flag is set."""
+        flags = dict(others)
+        flags["length outside the training range {}..{}".format(*self.bundle.length_range)] = (
+            unusual_length
+        )
+        flags["model trained on synthetic data"] = np.array(self.bundle.synthetic)
+        codes = sum(flag.astype(np.int8) << bit for bit, flag in enumerate(flags.values()))
+        texts = [
+            "; ".join(text for bit, text in enumerate(flags) if code >> bit & 1)
+            for code in range(2 ** len(flags))
+        ]
+        return pa.DictionaryArray.from_arrays(codes, texts)

@@ -1,0 +1,1 @@
+"""The typed settings, and how presets, files and `--set` combine into them."""

@@ -1,0 +1,128 @@
+"""Every setting, with the `default` preset's values. docs/settings.md says what each means."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+
+def _ratio_to_share(value: Any) -> Any:
+    if isinstance(value, str) and ":" in value:
+        used, unused = map(float, value.split(":"))
+        return used / (used + unused) if used else 0
+    return value
+
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+Bins = Annotated[int, Field(ge=2, le=100)]
+Width = Annotated[int, Field(ge=1, le=4096)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    command: ClassVar[str]
+    paper: ClassVar[dict[str, Any]] = {}
+
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+
+class DataSettings(Settings):
+    command = "prepare"
+
+    min_length: PositiveInt = 50
+    max_length: PositiveInt = 2000
+    validation_share: Share = 0.1
+    test_share: Share = 0.1
+
+    @model_validator(mode="after")
+    def _leave_something_to_train_on(self) -> Self:
+        if self.min_length > self.max_length:
+            raise ValueError("min_length is above max_length")
+        if self.validation_share + self.test_share >= 1:
+            raise ValueError("validation_share and test_share leave nothing to train on")
+        return self
+
+
+class PpiDataSettings(DataSettings):
+    split: Literal["random", "unseen"] = "random"
+    bins: Bins = 20
+    bin_cap: PositiveInt = 5400
+    unlisted_pairs: PositiveInt = 100_000
+
+
+class TrainingSettings(Settings):
+    command = "train"
+
+    epochs: PositiveInt = 40
+    batch_size: Annotated[int, Field(ge=2)] = 64
+    optimizer: Literal["muon", "adamw", "amsgrad", "nadam"] = "muon"
+    learning_rate: PositiveFloat = 0.005
+    schedule: Literal["one_cycle", "constant"] = "one_cycle"
+    weight_decay: NonNegativeFloat = 0.01
+    gradient_clip: NonNegativeFloat = 1.0
+    validate_every: PositiveInt = 4
+    patience: NonNegativeInt = 5
+    split_ratio: Annotated[float, BeforeValidator(_ratio_to_share), Field(gt=0, le=1)] = 1.0
+
+
+class OrRcnnSettings(TrainingSettings):
+    residue_vectors: Literal["skipgram", "classes", "onehot", "joined"] = "joined"
+    corpus: str = ""
+    train_residue_vectors: bool = True
+    hidden: Width = 50
+    repeats: Annotated[int, Field(ge=1, le=8)] = 5
+    shortcut: Literal["concatenate", "residual"] = "concatenate"
+    pad_to: Annotated[int, Field(ge=0, le=100_000)] = 0
+    normalise: bool = True
+    protein_width: Annotated[int, Field(ge=0, le=4096)] = 128
+    head: Literal["shared", "separate", "regression"] = "shared"
+    head_widths: Annotated[tuple[Width, ...], Field(min_length=1)] = (200, 56)
+    dropout: Rate = 0.1
+    bins: Bins = 20
+    equation: Literal["middle", "lower", "upper"] = "middle"
+    batches: Literal["proteins", "pairs"] = "proteins"
+    beyond_cap: bool = True
+    unlisted_partners: Annotated[int, Field(ge=0, le=10_000)] = 48
+    unlisted_weight: PositiveFloat = 0.5
+
+    paper = {
+        "epochs": 100,
+        "batch_size": 768,
+        "optimizer": "amsgrad",
+        "learning_rate": 0.001,
+        "schedule": "constant",
+        "weight_decay": 0,
+        "gradient_clip": 0,
+        "validate_every": 1,
+        "patience": 0,
+        "residue_vectors": "skipgram",
+        "train_residue_vectors": False,
+        "pad_to": 2000,
+        "normalise": False,
+        "protein_width": 0,
+        "head": "separate",
+        "head_widths": (100, 28),
+        "dropout": 0,
+        "batches": "pairs",
+        "beyond_cap": False,
+        "unlisted_partners": 0,
+    }
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        shortest = 4 * 3**self.repeats - 1  # each unit turns 3n + 2 positions into n
+        if 0 < self.pad_to < shortest:
+            raise ValueError(f"{self.repeats} repeats need pad_to of at least {shortest}, or 0")
+        if self.batches == "pairs" and self.unlisted_partners:
+            raise ValueError("batches=pairs trains on listed pairs alone: set unlisted_partners=0")
+        return self

@@ -1,0 +1,159 @@
+"""MLflow: runs, curves and the model registry."""
+
+import logging
+import os
+import tempfile
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from protpair.errors import InputError
+from protpair.progress import log
+
+EXPERIMENT = "protpair"
+CHAMPION = "champion"
+_LIBRARIES = ("numba", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "torch", "xopen")
+
+
+def is_address(source: object) -> bool:
+    return isinstance(source, str) and source.startswith(("models:/", "runs:/"))
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path.cwd() / 'mlflow.db'}"
+
+
+def _database(uri: str) -> Path | None:
+    return Path(uri.removeprefix("sqlite:///")) if uri.startswith("sqlite:///") else None
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())[:200]
+
+
+@contextmanager
+def _mlflow(uri: str) -> Iterator[Any]:
+    """The mlflow module, quiet and pointed at `uri` until the block ends."""
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # the default takes minutes
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    import mlflow
+
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    exported = os.environ.get("MLFLOW_TRACKING_URI")
+    before = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
+    mlflow.set_tracking_uri(uri)
+    try:
+        yield mlflow
+    finally:
+        mlflow.set_tracking_uri(before)
+        if exported is None:  # MLflow exports whatever it is given
+            os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, float]:
+    flat: dict[str, float] = {}
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= _flatten(value, f"{prefix}{name}.")
+        elif isinstance(value, int | float):
+            flat[f"{prefix}{name}"] = value
+    return flat
+
+
+class Tracker:
+    """One MLflow run. A failure of MLflow is reported, and never stops or loses the training."""
+
+    def __init__(self, run_id: str | None = None) -> None:
+        self.uri, self.run_id = tracking_uri(), run_id
+        self._unsent: list[tuple[str, float, int, int]] = []
+        self._has_warned = False
+
+    @contextmanager
+    def _guarded(self) -> Iterator[Any]:
+        with _mlflow(self.uri) as mlflow:
+            try:
+                yield mlflow
+            except Exception as error:
+                if not self._has_warned:
+                    log.warning("MLflow failed, and the work goes on: %s", _one_line(error))
+                self._has_warned = True
+
+    def start(self, name: str, parameters: Mapping[str, Any], tags: Mapping[str, str]) -> None:
+        """Creates the run, or reopens it if there is a `run_id`."""
+        from filelock import FileLock
+
+        # Processes that race to create the database or the experiment crash.
+        with self._guarded() as mlflow, FileLock(Path.home() / ".cache/protpair/mlflow.lock"):
+            client = mlflow.MlflowClient()
+            if self.run_id:
+                client.update_run(self.run_id, status="RUNNING")
+                return
+            title = os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
+            found = client.get_experiment_by_name(title)
+            experiment = found.experiment_id if found else client.create_experiment(title)
+            self.run_id = client.create_run(experiment, tags=dict(tags), run_name=name).info.run_id
+            logged = [mlflow.entities.Param(key, str(value)) for key, value in parameters.items()]
+            client.log_batch(self.run_id, params=logged)
+
+    def log(self, values: Mapping[str, Any], step: int = 0, send: bool = True) -> None:
+        """Logs the numbers in `values`. What is not sent now goes with the next batch."""
+        now = int(time.time() * 1000)
+        self._unsent += [(name, value, now, step) for name, value in _flatten(values).items()]
+        if send and self.run_id:
+            with self._guarded() as mlflow:
+                metrics = [mlflow.entities.Metric(*metric) for metric in self._unsent]
+                mlflow.MlflowClient().log_batch(self.run_id, metrics=metrics)
+                self._unsent = []
+
+    def end(self, status: str) -> None:
+        if self.run_id:
+            with self._guarded() as mlflow:
+                mlflow.MlflowClient().set_terminated(self.run_id, status)
+
+    def register(self, name: str, bundle: Path, files: list[Path]) -> str | None:
+        """Logs the files, registers the bundle and returns its address, or None if MLflow failed.
+
+        Only a name's first version becomes the champion: what is served never changes unasked.
+        """
+        if not self.run_id:
+            return None
+        with self._guarded() as mlflow, warnings.catch_warnings(action="ignore"):
+            client = mlflow.MlflowClient()
+            for file in files:
+                client.log_artifact(self.run_id, str(file))
+            with mlflow.start_run(self.run_id, nested=bool(mlflow.active_run())):
+                model = mlflow.pyfunc.log_model(
+                    name="model",
+                    python_model=str(Path(__file__).parent / "prediction" / "pyfunc.py"),
+                    artifacts={"bundle": str(bundle)},
+                    pip_requirements=[f"{lib}=={version(lib).split('+')[0]}" for lib in _LIBRARIES],
+                )
+            if not client.search_registered_models(f"name = '{name}'"):
+                client.create_registered_model(name)
+            number = client.create_model_version(
+                name, model.model_uri, self.run_id, model_id=model.model_id
+            ).version
+            if CHAMPION not in client.get_registered_model(name).aliases:
+                client.set_registered_model_alias(name, CHAMPION, number)
+            return f"models:/{name}/{number}"
+        return None
+
+
+@contextmanager
+def fetched_bundle(address: str) -> Iterator[Path]:
+    """A temporary copy of the bundle at an MLflow address. None of the model's code is run."""
+    uri = tracking_uri()
+    if (database := _database(uri)) and not database.exists():
+        raise InputError(address, f"there is no {database}; set MLFLOW_TRACKING_URI")
+    with _mlflow(uri) as mlflow, tempfile.TemporaryDirectory() as folder:
+        try:
+            copy = Path(mlflow.artifacts.download_artifacts(address, dst_path=folder))
+        except mlflow.MlflowException as error:
+            raise InputError(address, _one_line(error)) from None
+        yield copy / "artifacts" / "model"

@@ -1,0 +1,1 @@
+"""The training loop, which needs only torch, and its Ray Train wrapping."""

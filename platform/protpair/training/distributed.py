@@ -1,0 +1,226 @@
+"""The training loop on Ray Train: one DDP rank a worker, each fed its shard by Ray Data."""
+
+import json
+import signal
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event, Thread, current_thread, main_thread
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import ray
+import ray.data
+import ray.train
+import torch
+from pyarrow import parquet
+from ray.train.torch import TorchConfig, TorchTrainer, get_device
+
+from protpair import cluster
+from protpair.errors import ProtpairError
+from protpair.evaluation.binary import Metrics
+from protpair.formats.prepared import PreparedData
+from protpair.progress import log
+from protpair.training import ranks
+from protpair.training.loop import Checkpoint, fit
+from protpair.training.recipes import Plan
+
+STATE, PROGRESS = "state.pt", "progress.jsonl"
+MAX_THREADS = 16  # a batch has no work for more
+RESTARTS = 2
+
+
+@dataclass(frozen=True)
+class Placement:
+    workers: int
+    threads: int
+    cpus: float  # reserved for each worker
+    use_gpu: bool
+
+
+def place_workers(workers: int | None) -> Placement:
+    """One worker a GPU if the cluster has any. Otherwise the workers share the free CPUs."""
+    gpus, cpus = int(ray.cluster_resources().get("GPU", 0)), cluster.cpu_count()
+    workers = workers or max(1, gpus)
+    if 0 < gpus < workers and cluster.is_private():
+        raise ProtpairError(f"{workers} workers need a GPU each, and this machine has {gpus}")
+    deadline = time.monotonic() + 3  # tasks that have just ended take a moment to free their CPUs
+    while (free := ray.available_resources().get("CPU", 0)) < cpus and time.monotonic() < deadline:
+        time.sleep(0.1)
+    nodes = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
+    fitting = (
+        threads
+        for threads in range(MAX_THREADS, 0, -1)
+        if workers * threads <= free and sum(node // threads for node in nodes) >= workers
+    )
+    threads = next(fitting, 1)
+    # Elsewhere the cluster may grow or free up; a private one would wait for ever.
+    is_crowded = workers > cpus and len(nodes) == 1
+    return Placement(
+        workers, threads, 100 * cpus // workers / 100 if is_crowded else threads, gpus > 0
+    )
+
+
+class _FileRendezvous(TorchConfig().backend_cls):  # type: ignore[misc]
+    """Ranks on one machine meet in a file, because torch's TCP store listens on every interface."""
+
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
+        folder = ray.get_runtime_context().worker.node.get_session_dir_path()
+        meeting, size = f"file://{folder}/ranks-{uuid.uuid4().hex}", len(worker_group)
+
+        def join(place: int) -> None:
+            backend = backend_config.backend
+            torch.distributed.init_process_group(backend, meeting, world_size=size, rank=place)
+
+        ray.get([worker_group.execute_single_async(place, join, place) for place in range(size)])
+
+
+class _PrivateTorchConfig(TorchConfig):
+    @property
+    def backend_cls(self) -> type:
+        return _FileRendezvous
+
+
+def _work(config: dict[str, Any]) -> None:
+    torch.set_num_threads(config["threads"])
+
+    def tell_driver(record: Metrics) -> None:
+        if ranks.rank() == 0:
+            with (config["folder"] / PROGRESS).open("a") as progress:
+                print(json.dumps(record), file=progress)
+
+    def after_epoch(record: Metrics, state: Checkpoint | None) -> None:
+        if state:
+            with tempfile.TemporaryDirectory() as folder:
+                saved = None
+                if ranks.rank() == 0:
+                    state.save(Path(folder) / STATE)
+                    saved = ray.train.Checkpoint.from_directory(folder)
+                ray.train.report(record, saved)  # every rank must
+        tell_driver(record)
+
+    batches = ray.train.get_dataset_shard(f"rank{ranks.rank()}").iter_batches(
+        batch_size=None, batch_format="pyarrow"
+    )
+    shard = pa.concat_tables(batches)
+    try:
+        objective = config["objective"](config["model"].to(get_device()), shard)
+        fit(objective, _read(ray.train.get_checkpoint()), after_epoch)
+    except ProtpairError as error:  # raised by all ranks alike, and no restart would mend it
+        tell_driver({"failure": str(error)})
+
+
+def _read(saved: Any) -> Checkpoint | None:
+    if saved is None:
+        return None
+    with saved.as_directory() as folder:
+        return Checkpoint.load(Path(folder) / STATE)
+
+
+def shard_by_rank(data: PreparedData, workers: int) -> dict[str, Any]:
+    """Every row of the shards goes to one rank. Ray's own equal split would drop the remainder."""
+    paths = data.shard_paths
+    rows = ray.data.range(len(paths), override_num_blocks=len(paths)).map_batches(
+        lambda batch: parquet.read_table([paths[at] for at in batch["id"]]), batch_size=None
+    )
+    rows.context.execution_options.preserve_order = True
+    # Read now: once the workers hold every CPU, no read task could start.
+    rows = rows.materialize()
+    if rows.count() < workers:
+        raise ProtpairError(f"{rows.count()} proteins are too few for {workers} workers")
+    cuts = np.linspace(0, rows.count(), workers + 1, dtype=int)[1:-1].tolist()
+    shards = rows.split_at_indices(cuts) if cuts else [rows]
+    return {f"rank{rank}": shard for rank, shard in enumerate(shards)}
+
+
+@contextmanager
+def _following(path: Path, on_record: Callable[[Metrics], None]) -> Iterator[None]:
+    """Passes on each line that the first rank appends to `path` while the block runs."""
+    path.write_text("")
+    done = Event()
+
+    def follow() -> None:
+        passed, is_last = 0, False
+        while not is_last:
+            is_last = done.wait(0.5)
+            for line in path.read_text().split("\n")[passed:-1]:
+                on_record(json.loads(line))
+                passed += 1
+
+    thread = Thread(target=follow, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def _fit(trainer: Any) -> Any:
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    try:
+        return trainer.fit()
+    except ray.train.TrainingFailedError as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise ProtpairError(f"training failed: {cause}\n--resume tries again.") from error
+    except SystemExit:  # Ray Train's answer to Ctrl-C, with a status that claims success
+        raise KeyboardInterrupt from None
+    finally:
+        if current_thread() is main_thread():
+            signal.signal(signal.SIGINT, on_interrupt)
+
+
+def train_on_cluster(
+    plan: Plan,
+    data: PreparedData,
+    folder: Path,
+    workers: int | None,
+    on_epoch: Callable[[Metrics], None],
+) -> Checkpoint:
+    """Trains to the end, from the latest checkpoint in `folder` if there is one."""
+    placement = place_workers(workers)
+    kind = "one GPU" if placement.use_gpu else f"{placement.threads} thread(s)"
+    log.info("Training on %d worker(s) with %s each", placement.workers, kind)
+    torch_config = _PrivateTorchConfig if cluster.is_private() else TorchConfig
+    trainer = TorchTrainer(
+        _work,
+        train_loop_config={
+            "model": plan.model,
+            "objective": plan.objective,
+            "threads": placement.threads,
+            "folder": folder,
+        },
+        torch_config=torch_config(backend="nccl" if placement.use_gpu else "gloo"),
+        scaling_config=ray.train.ScalingConfig(
+            num_workers=placement.workers,
+            use_gpu=placement.use_gpu,
+            resources_per_worker={"CPU": placement.cpus},
+        ),
+        datasets=shard_by_rank(data, placement.workers),
+        dataset_config=ray.train.DataConfig(datasets_to_split=[]),
+        run_config=ray.train.RunConfig(
+            name=folder.name,
+            storage_path=str(folder.parent),
+            failure_config=ray.train.FailureConfig(RESTARTS, controller_failure_limit=RESTARTS),
+            checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),
+        ),
+    )
+    failures: list[str] = []
+
+    def on_record(record: Metrics) -> None:
+        return failures.append(record["failure"]) if "failure" in record else on_epoch(record)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with _following(folder / PROGRESS, on_record):
+        result = _fit(trainer)
+    if failures:
+        raise ProtpairError(failures[0])
+    state = _read(result.checkpoint)
+    if state is None or not state.finished:  # Ctrl-C can also make it return early
+        raise KeyboardInterrupt
+    return state

@@ -1,0 +1,51 @@
+"""What the training loop needs of a model and its data."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+from protpair.evaluation.binary import Metrics
+from protpair.models.base import Model
+from protpair.training import ranks
+
+
+class Batcher:
+    """Deals every rank's rows into the same number of steps, so that none waits and no row is lost.
+
+    `batch_size` counts the rows of all ranks together. Each rank can work out what the others take.
+    """
+
+    def __init__(self, own_rows: int, batch_size: int) -> None:
+        self.rows = ranks.gather(own_rows)
+        self.total = sum(self.rows)
+        # Fewer steps if need be, as DDP needs a gradient from every rank at every step.
+        self.steps = min(-(-self.total // batch_size), *self.rows)
+
+    def deal(self, seed: int, epoch: int) -> Iterator[tuple[np.ndarray, ...]]:
+        """For each step, the rows that each rank takes."""
+        random = np.random.default_rng([seed, epoch])
+        dealt = [np.array_split(random.permutation(rows), self.steps) for rows in self.rows]
+        return zip(*dealt, strict=True)
+
+
+class Objective(nn.Module):
+    """One rank's share of the data, and the model's loss on it. DDP wraps this module."""
+
+    model: Model
+    batcher: Batcher
+
+    def batches(self, epoch: int) -> Iterator[Any]:
+        raise NotImplementedError
+
+    def forward(self, batch: Any) -> Tensor:
+        """This rank's loss, scaled so that the mean over ranks is the step's loss."""
+        raise NotImplementedError
+
+    def refresh(self) -> None:
+        """Brings whatever is derived from the weights up to date."""
+
+    def validate(self) -> Metrics:
+        """Validation metrics, the same on every rank. The lowest `error` marks the best epoch."""
+        raise NotImplementedError

@@ -1,0 +1,165 @@
+"""OR-RCNN's two ways of filling a batch: with proteins, or with pairs as in the paper."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from protpair.errors import ProtpairError
+from protpair.evaluation.binary import Metrics
+from protpair.evaluation.pairs import headline
+from protpair.formats.scores import to_bins
+from protpair.models.or_rcnn import OrRcnn
+from protpair.nn.heads import DropoutMasks
+from protpair.training import ranks
+from protpair.training.objective import Batcher, Objective
+from protpair.training.partners import Partners
+
+LINKS_PER_CAPPED = 4  # bounds an epoch's work in a network that is far larger than its cap
+
+
+class Batch(NamedTuple):
+    tokens: list[np.ndarray]  # the proteins that this rank encodes
+    fresh: np.ndarray  # the numbers of the proteins whose vectors are standardised together
+    pairs: np.ndarray
+    scores: np.ndarray
+    weights: np.ndarray
+    start: int = 0  # where `tokens` begin in `fresh`
+
+
+class PairObjective(Objective):
+    model: OrRcnn
+    table: Tensor  # every protein's latest vector
+
+    def __init__(self, model: OrRcnn, shard: pa.Table, validation: pd.DataFrame) -> None:
+        super().__init__()
+        self.model, self.settings, self.validation = model, model.settings, validation
+        self.links = links = Partners(shard, self.settings)
+        self.protein_count = sum(ranks.gather(len(shard)))
+        self.trained_by_rank = ranks.gather(links.proteins[links.trained_rows])
+        self.trained = np.sort(np.concatenate(self.trained_by_rank))
+        self.masks = DropoutMasks(self.settings.dropout).to(model.device)
+
+    def _batch_rows(self, rows: int) -> None:
+        self.batcher = Batcher(rows, self.settings.batch_size)
+        if not self.batcher.steps:
+            raise ProtpairError("a worker has nothing to train on: use fewer workers or more pairs")
+
+    def _loss(self, left: Tensor, right: Tensor, batch: Batch) -> Tensor:
+        masks = self.masks(len(batch.pairs), self.model.width) if self.settings.dropout else None
+        logits = self.model.head(left, right, batch.pairs, masks).float()
+        scores, weights = (logits.new_tensor(values) for values in (batch.scores, batch.weights))
+        return (self.model.losses(logits, scores) * weights).sum() * ranks.count()
+
+    @torch.no_grad()
+    def refresh(self) -> None:
+        """Encodes every protein afresh. Running statistics would lag, so these replace them."""
+        model, places = self.model, torch.tensor(self.links.proteins)
+        encoded = ranks.pool_rows(model.encoder(self.links.tokens), places, self.protein_count)
+        centre, spread = model.statistics(encoded[self.trained])
+        self.table = (encoded - model.centre.copy_(centre)) / model.spread.copy_(spread)
+
+    def validate(self) -> Metrics:
+        pairs = self.validation[["first", "second"]].to_numpy()
+        predicted = self.model.predict(self.table, self.table, pairs)
+        metrics = headline(self.validation, predicted, self.model.target)
+        ranked = metrics["average_precision"] if self.model.target == "labels" else None
+        return {"error": metrics["mae"] if ranked is None else 1 - ranked, **metrics}
+
+
+class ProteinBatches(PairObjective):
+    """A step encodes a few proteins and scores each against its partners' stored vectors."""
+
+    def __init__(self, model: OrRcnn, shard: pa.Table, validation: pd.DataFrame) -> None:
+        super().__init__(model, shard, validation)
+        self._batch_rows(len(self.links.trained_rows))
+        # Links beyond the cap are used too, weighted so that each bin counts as it does within it.
+        bins = to_bins(self.links.scores, model.bins)
+        capped, present = (
+            np.sum(ranks.gather(np.bincount(bins, weights, model.bins)), axis=0)
+            for weights in (self.links.within_cap, None)
+        )
+        bin_weights = np.maximum(capped, 1) / np.maximum(present, 1)
+        chances = np.minimum(1, LINKS_PER_CAPPED * bin_weights)
+        self.unit_weight = self.batcher.steps / max(1, capped.sum())
+        self.link_chances = chances.astype(np.float32)[bins]
+        self.link_weights = (bin_weights / chances * self.unit_weight).astype(np.float32)[bins]
+
+    def batches(self, epoch: int) -> Iterator[Batch]:
+        links, rank = self.links, ranks.rank()
+        random = np.random.default_rng([self.settings.seed, epoch, rank + 1])
+        drawn = self.settings.unlisted_partners * self.model.knows_unlisted
+        for dealt in self.batcher.deal(self.settings.seed, epoch):
+            rows = links.trained_rows[dealt[rank]]
+            listed, places = links.links_of(rows)
+            taken = random.random(len(listed)) < self.link_chances[listed]
+            listed, places = listed[taken], places[taken]
+
+            askers = np.repeat(np.arange(len(rows)), drawn)
+            others = np.sort(random.choice(self.trained, (len(rows), drawn))).ravel()
+            free = links.is_unlisted(rows[askers], others)
+            unlisted = np.ones(free.sum())
+            by_rank = zip(self.trained_by_rank, dealt, strict=True)
+            yield Batch(
+                tokens=[links.tokens[row] for row in rows],
+                fresh=np.concatenate([proteins[chosen] for proteins, chosen in by_rank]),
+                pairs=np.column_stack(
+                    [
+                        np.append(places, askers[free]),
+                        np.append(links.partners[listed], others[free]),
+                    ]
+                ),
+                scores=np.append(links.scores[listed], unlisted * np.nan),
+                weights=np.append(
+                    self.link_weights[listed],
+                    unlisted * self.unit_weight,
+                ),
+                start=sum(map(len, dealt[:rank])),
+            )
+
+    def forward(self, batch: Batch) -> Tensor:
+        own = torch.arange(len(batch.tokens)) + batch.start
+        encoded = ranks.pool_rows(self.model.encoder(batch.tokens), own, len(batch.fresh))
+        centre, spread = self.model.statistics(encoded)
+        vectors = (encoded - centre) / spread
+        self.table[batch.fresh] = vectors.detach()
+        return self._loss(vectors[own], self.table, batch)
+
+
+class PairBatches(PairObjective):
+    """A step encodes both proteins of each of its pairs."""
+
+    def __init__(self, model: OrRcnn, shard: pa.Table, validation: pd.DataFrame) -> None:
+        super().__init__(model, shard, validation)
+        links = self.links
+        first, second = links.proteins[links.owners], links.partners
+        # A link is in both its proteins' rows. Choosing by parity leaves each row about half.
+        mine = np.where((first + second) // 2 % 2, first <= second, first >= second)
+        self.pairs, self.scores = np.column_stack([first, second])[mine], links.scores[mine]
+        self.tokens: dict[int, np.ndarray] = {}
+        for tokens in ranks.gather(dict(zip(links.proteins, links.tokens, strict=True))):
+            self.tokens |= tokens
+        self._batch_rows(len(self.pairs))
+
+    def batches(self, epoch: int) -> Iterator[Batch]:
+        for dealt in self.batcher.deal(self.settings.seed, epoch):
+            rows = dealt[ranks.rank()]
+            proteins, places = np.unique(self.pairs[rows], return_inverse=True)
+            weights = np.full(len(rows), 1 / sum(map(len, dealt)))
+            tokens = [self.tokens[protein] for protein in proteins]
+            yield Batch(tokens, proteins, places.reshape(-1, 2), self.scores[rows], weights)
+
+    def forward(self, batch: Batch) -> Tensor:
+        encoded = self.model.encoder(batch.tokens)
+        centre, spread = self.model.statistics(encoded)
+        vectors = (encoded - centre) / spread
+        return self._loss(vectors, vectors, batch)
+
+
+def pair_objective(model: OrRcnn, shard: pa.Table, validation: pd.DataFrame) -> PairObjective:
+    kind = ProteinBatches if model.settings.batches == "proteins" else PairBatches
+    return kind(model, shard, validation)

@@ -1,0 +1,41 @@
+"""`demo`: the whole flow on a generated example."""
+
+import pandas as pd
+
+from protpair import cluster
+from protpair.datasets.ppi import prepare_ppi
+from protpair.datasets.synthetic import write_network
+from protpair.prediction.command import predict
+from protpair.progress import log
+from protpair.storage import PathLike, absolute, require_free, write_text
+from protpair.training.command import Run, train
+
+MARKER = "SYNTHETIC.txt"
+PPI_SETTINGS = {"epochs": 16, "batch_size": 32, "unlisted_partners": 16}
+
+
+def demo(
+    out: PathLike = "protpair-demo", *, workers: int | None = None, address: str | None = None
+) -> dict[str, Run]:
+    """Generates data, then prepares, trains and predicts. It replaces an earlier demo in `out`."""
+    out = absolute(out)
+    require_free(out, MARKER, overwrite=True)
+    write_text(out / MARKER, "`protpair demo` generated this data, and rewrites it on each run.\n")
+    log.info("This demo runs on synthetic data: its figures say nothing about real proteins")
+    links, sequences = write_network(out / "input")
+    with cluster.connect(address):
+        data = prepare_ppi(
+            links,
+            sequences,
+            out=out / "ppi-data",
+            settings={"split": "unseen"},
+            overwrite=True,
+            synthetic=True,
+        )
+        runs = {
+            "ppi": train(data, out / "ppi", workers=workers, settings=PPI_SETTINGS, overwrite=True)
+        }
+    pairs = pd.DataFrame({"protein1": "SYN0000", "protein2": ["SYN0001", "SYN0002", "SYN0003"]})
+    write_text(out / "input" / "pairs.tsv", pairs.to_csv(sep="\t", index=False))
+    predict(runs["ppi"], sequences, pairs, out=out / "ppi-scores.tsv")
+    return runs

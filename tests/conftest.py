@@ -1,0 +1,66 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import protpair
+from protpair.datasets.synthetic import write_network
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ.pop("RAY_ADDRESS", None)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("PROTPAIR_TEST_NO_SKIPS"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "PROTPAIR_TEST_DATA" not in os.environ:
+        pytest.skip("needs real data: set PROTPAIR_TEST_DATA (docs/development.md)")
+    return Path(os.environ["PROTPAIR_TEST_DATA"])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tracking_uri(tmp_path_factory):
+    """Keeps MLflow's database and artifacts out of the checkout."""
+    folder = tmp_path_factory.mktemp("tracking")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder}/mlflow.db")
+        yield os.environ["MLFLOW_TRACKING_URI"]
+
+
+@pytest.fixture(scope="session")
+def ray_cluster():
+    from protpair import cluster
+
+    with cluster.connect():
+        yield
+
+
+@pytest.fixture(scope="session")
+def network(tmp_path_factory):
+    """The paths of synthetic links and sequences. The count leaves a remainder for two workers."""
+    return write_network(tmp_path_factory.mktemp("network"), proteins=161)
+
+
+@pytest.fixture(scope="session")
+def ppi_data(ray_cluster, network, tmp_path_factory):
+    out = tmp_path_factory.mktemp("prepared") / "with space"
+    return protpair.prepare_ppi(*network, out=out, settings={"split": "unseen"}, synthetic=True)
+
+
+@pytest.fixture(scope="session")
+def ppi_run(ppi_data, tmp_path_factory):
+    from support import QUICK
+
+    out = tmp_path_factory.mktemp("runs") / "two workers"
+    return protpair.train(ppi_data, out, workers=2, settings=QUICK, name="pairs")

@@ -1,0 +1,82 @@
+"""Helpers for tests. They need no Ray, so that `check_distributed.py` can use them anywhere."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import torch
+
+from protpair.datasets.synthetic import write_network
+from protpair.features.residue_vectors import residue_vectors
+from protpair.formats.pairs import read_scored_pairs
+from protpair.formats.sequences import read_sequences
+from protpair.models.or_rcnn import OrRcnn
+from protpair.settings.schema import OrRcnnSettings
+
+ROOT = Path(__file__).parents[1]
+PROTPAIR = [sys.executable, "-m", "protpair"]
+QUICK = {"epochs": 20, "batch_size": 16, "hidden": 20, "repeats": 2, "unlisted_partners": 16}
+
+
+def user_environment(**extra):
+    """The environment of a shell, without what the tests' shared cluster has put in ours."""
+    ours = ("RAY_", "PROTPAIR_PRIVATE", "GLOO_", "NCCL_")
+    return {k: v for k, v in os.environ.items() if not k.startswith(ours)} | extra
+
+
+def run_cli(*arguments, **options):
+    command = [*PROTPAIR, *map(str, arguments)]
+    options = {"env": user_environment(), "timeout": 600} | options
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+    return result
+
+
+def small_network(proteins=64):
+    """A synthetic shard of all proteins, and validation pairs that are not in it."""
+    with tempfile.TemporaryDirectory() as folder:
+        links_path, sequences_path = write_network(Path(folder), proteins)
+        catalogue = read_sequences(sequences_path)
+        links, _ = read_scored_pairs(links_path, catalogue)
+    scores = np.full((proteins, proteins), np.nan, np.float32)
+    scores[links["first"], links["second"]] = links["score"]
+    held = np.triu(np.random.default_rng(0).random(scores.shape) < 0.15, 1)
+    first, second = np.nonzero(held)
+    validation = pd.DataFrame(
+        {"first": first, "second": second, "score": scores[held], "weight": 1}
+    )
+    held |= held.T
+    trained = ~held & ~np.isnan(scores)
+    shard = {
+        "protein": np.arange(proteins),
+        "sequence": catalogue.sequences,
+        "partners": [np.flatnonzero(row) for row in trained],
+        "scores": [values[row] for values, row in zip(scores, trained, strict=True)],
+        "within_cap": [row[row] for row in trained],
+        "reserved": [np.flatnonzero(row) for row in held],
+    }
+    return pa.table(shard), validation
+
+
+def new_model(target="scores", **changes):
+    settings = OrRcnnSettings(**QUICK | {"residue_vectors": "onehot"} | changes)
+    torch.manual_seed(0)
+    return OrRcnn(settings, target, residue_vectors(settings.residue_vectors, [], 0))

@@ -1,0 +1,111 @@
+"""The private cluster that a command starts, and the head that the README starts."""
+
+import contextlib
+import ipaddress
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+
+import protpair
+from support import PROTPAIR, QUICK, ROOT, run_cli, user_environment, wait_until
+
+# Loaded by every Python process of the cluster: notes each address that one looks up or dials.
+WATCHER = """
+import os, sys
+def note(event, args):
+    if event == "socket.getaddrinfo" or (event == "socket.connect" and type(args[1]) is tuple):
+        with open(os.environ["CONTACTS"], "a") as log:
+            print(args[0] if event == "socket.getaddrinfo" else args[1][0], file=log)
+sys.addaudithook(note)
+"""
+
+
+def is_loopback(host):
+    if host in ("localhost", "None"):
+        return True
+    with contextlib.suppress(ValueError):
+        address = ipaddress.ip_address(host)
+        return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+    return False
+
+
+def listening_hosts(processes):
+    hosts = set()
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            hosts |= {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"}
+    return hosts
+
+
+def is_gone(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+@contextlib.contextmanager
+def watched(command, folder, **options):
+    """Runs `command` as a terminal would, and checks afterwards that it contacted nothing."""
+    (folder / "sitecustomize.py").write_text(WATCHER)
+    contacts = folder / "contacts"
+    contacts.touch()
+    environment = user_environment(PYTHONPATH=str(folder), CONTACTS=str(contacts))
+    process = psutil.Popen(command, env=environment, start_new_session=True, text=True, **options)
+    try:
+        yield process
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    assert not [host for host in set(contacts.read_text().split()) if not is_loopback(host)]
+
+
+def interrupt(process):
+    """Presses Ctrl-C once every listener has been seen to be on loopback; all must then end."""
+    family = process.children(recursive=True)
+    hosts = listening_hosts([process, *family])
+    assert hosts and all(map(is_loopback, hosts)), hosts
+    os.killpg(process.pid, signal.SIGINT)
+    output = process.communicate(timeout=90)[1]
+    wait_until(lambda: all(map(is_gone, family)), 30)
+    return output
+
+
+def test_a_private_cluster_is_quiet_ends_on_ctrl_c_and_its_run_resumes(ppi_data, tmp_path):
+    arguments = ["train", "--data", ppi_data.folder, "--out", tmp_path / "run", "--workers", "2"]
+    settings = [f"--set={k}={v}" for k, v in (QUICK | {"epochs": 80, "patience": 0}).items()]
+    with watched([*PROTPAIR, *arguments, *settings], tmp_path, stderr=subprocess.PIPE) as process:
+        assert any(line.startswith("Epoch 17/") for line in process.stderr)
+        output = interrupt(process)
+    assert process.returncode == 130
+    assert "Traceback" not in output
+    assert not (tmp_path / "run/model").exists()
+
+    resumed = run_cli(*arguments, "--resume")
+    assert resumed.returncode == 0, resumed.stderr
+    assert "Epoch 1/" not in resumed.stderr
+    metrics = json.loads((tmp_path / "run/metrics.json").read_text())
+    assert [record["epoch"] for record in metrics["history"]] == list(range(1, 81))
+    assert metrics["test"]["mae"] < 0.05
+
+
+def test_a_job_runs_the_demo_on_the_readmes_head(tmp_path):
+    ray = str(Path(sys.executable).with_name("ray"))
+    log = tmp_path / "head.log"
+    with (
+        log.open("w") as output,
+        watched([ROOT / "infra/head.sh"], tmp_path, stdout=output) as head,
+    ):
+        wait_until(lambda: "--block" in log.read_text())
+        job = subprocess.run(
+            [ray, "job", "submit", "--address", "http://127.0.0.1:8265", "--", "pipelines/train.py",
+             "--out", tmp_path / "demo"],
+            env=user_environment(), capture_output=True, text=True, timeout=600,
+        )  # fmt: skip
+        assert job.returncode == 0, job.stdout + job.stderr
+        interrupt(head)
+    assert protpair.load(tmp_path / "demo/ppi").bundle.metrics["test"]["auroc"] > 0.95
