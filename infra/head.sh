@@ -18,4 +18,5 @@ private=$(mktemp -d /tmp/ppXXXXXX)
 trap 'rm -rf "$private"' EXIT
 echo '{}' >"$private/ray_bootstrap_config.yaml"
 XDG_CACHE_HOME="${XDG_CACHE_HOME:-$HOME/.cache}" HOME="$private" RAY_TMPDIR="$private" \
-    ray start --head --block --disable-usage-stats --object-store-memory 1073741824 "$@"
+    ray start --head --block --disable-usage-stats --object-store-memory 1073741824 \
+    --dashboard-agent-listen-port 0 "$@" # its usual port may be held by a private cluster

@@ -34,6 +34,7 @@ class OrRcnn(Model):
     settings: OrRcnnSettings
     centre: Tensor
     spread: Tensor
+    prior: Tensor  # added to the logit of "listed at all"
     edges: Tensor
 
     def __init__(
@@ -60,6 +61,7 @@ class OrRcnn(Model):
         )
         self.register_buffer("centre", torch.zeros(self.width))
         self.register_buffer("spread", torch.ones(self.width))
+        self.register_buffer("prior", torch.zeros(()))
         self.register_buffer("edges", torch.arange(1, self.bins) / self.bins - TOLERANCE, False)
         head = SeparateHeads if settings.head == "separate" else SharedHead
         outputs = self.confidence_outputs + self.knows_unlisted
@@ -109,11 +111,10 @@ class OrRcnn(Model):
 
     def score(self, logits: Tensor) -> Tensor:
         """The `score` column: what pairs are ranked by."""
-        chances = logits.sigmoid()
-        score = chances[:, : self.confidence_outputs].sum(dim=1)
+        score = logits[:, : self.confidence_outputs].sigmoid().sum(dim=1)
         if self.target == "scores" and not self.is_regression:
             score = (score + 0.5) / self.bins
-        return score * chances[:, -1] if self.knows_unlisted else score
+        return score * (logits[:, -1] + self.prior).sigmoid() if self.knows_unlisted else score
 
     def _read(self, logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         if self.is_regression:

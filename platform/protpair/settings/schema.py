@@ -70,8 +70,8 @@ class TrainingSettings(Settings):
     schedule: Literal["one_cycle", "constant"] = "one_cycle"
     weight_decay: NonNegativeFloat = 0.01
     gradient_clip: NonNegativeFloat = 1.0
-    validate_every: PositiveInt = 4
-    patience: NonNegativeInt = 5
+    validate_every: PositiveInt = 5
+    patience: NonNegativeInt = 4
     split_ratio: Annotated[float, BeforeValidator(_ratio_to_share), Field(gt=0, le=1)] = 1.0
 
 
@@ -87,7 +87,7 @@ class OrRcnnSettings(TrainingSettings):
     protein_width: Annotated[int, Field(ge=0, le=4096)] = 128
     head: Literal["shared", "separate", "regression"] = "shared"
     head_widths: Annotated[tuple[Width, ...], Field(min_length=1)] = (200, 56)
-    dropout: Rate = 0.1
+    dropout: Rate = 0.05
     bins: Bins = 20
     equation: Literal["middle", "lower", "upper"] = "middle"
     batches: Literal["proteins", "pairs"] = "proteins"

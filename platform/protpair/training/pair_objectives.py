@@ -85,9 +85,14 @@ class ProteinBatches(PairObjective):
         )
         bin_weights = np.maximum(capped, 1) / np.maximum(present, 1)
         chances = np.minimum(1, LINKS_PER_CAPPED * bin_weights)
-        self.unit_weight = self.batcher.steps / max(1, capped.sum())
+        unit_weight = self.batcher.steps / max(1, capped.sum())
         self.link_chances = chances.astype(np.float32)[bins]
-        self.link_weights = (bin_weights / chances * self.unit_weight).astype(np.float32)[bins]
+        self.link_weights = (bin_weights / chances * unit_weight).astype(np.float32)[bins]
+        # The pairs drawn at random weigh as much as the listed ones, so the odds that the network
+        # learns are too high by the network's density.
+        drawn = self.batcher.total * self.settings.unlisted_partners
+        self.unlisted_weight = self.batcher.steps / max(1, drawn)
+        model.prior.fill_(np.log(present.sum() / self.batcher.total**2))
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         links, rank = self.links, ranks.rank()
@@ -116,7 +121,7 @@ class ProteinBatches(PairObjective):
                 scores=np.append(links.scores[listed], unlisted * np.nan),
                 weights=np.append(
                     self.link_weights[listed],
-                    unlisted * self.unit_weight,
+                    unlisted * self.unlisted_weight,
                 ),
                 start=sum(map(len, dealt[:rank])),
             )

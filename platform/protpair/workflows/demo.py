@@ -11,7 +11,7 @@ from protpair.storage import PathLike, absolute, require_free, write_text
 from protpair.training.command import Run, train
 
 MARKER = "SYNTHETIC.txt"
-PPI_SETTINGS = {"epochs": 16, "batch_size": 32, "unlisted_partners": 16}
+PPI_SETTINGS = {"epochs": 20, "batch_size": 32, "unlisted_partners": 16}
 
 
 def demo(
