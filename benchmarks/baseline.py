@@ -72,7 +72,7 @@ def best_rate(
     return max(rates)
 
 
-def training_rate(sizes: Sequence[int] = (32, 64, 128, 256, 512)) -> tuple[float, int]:
+def training_rate(sizes: Sequence[int] = (32, 128, 256, 512, 768)) -> tuple[float, int]:
     """Pairs a second of whole training steps. Padding makes the residues irrelevant to the time."""
     network = BaselineNetwork()
     optimizer = torch.optim.Adam(network.parameters(), amsgrad=True)

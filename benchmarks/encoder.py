@@ -53,7 +53,7 @@ def main() -> None:
     model.to(options.device)
     baseline = BaselineEncoder(options.hidden).to(options.device)
     padded = pad(tokens[:1536]).to(options.device)
-    sizes = [32, 64, 128, 256, 512] + [1536] * (options.device != "cpu")
+    sizes = [64, 256, 512, 1024, 1536]
 
     def baseline_step(size: int, backward: bool) -> None:
         run_pass(partial(baseline, padded[torch.arange(size) % len(padded)]), backward)
@@ -65,7 +65,8 @@ def main() -> None:
         ours = our_rate(model, tokens, backward)
         theirs, size = best_rate(partial(baseline_step, backward=backward), sizes)
         print(
-            f"{name}: {ours:,.0f} proteins/s; baseline {theirs:,.0f} (batch {size}); {ours / theirs:.1f}×"
+            f"{name}: {ours:,.0f} proteins/s; baseline {theirs:,.0f} (batch {size});",
+            f"{ours / theirs:.1f}×",
         )
 
 

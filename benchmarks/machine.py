@@ -24,10 +24,17 @@ def yeast_sequences() -> Path:
     return data_file("string/4932.protein.sequences.v12.0.fa.gz")
 
 
+def yeast_classes() -> tuple[Path, Path]:
+    return data_file("sip/dataset_yeast_gsp.fasta.gz"), data_file("sip/dataset_yeast_gsn.fasta.gz")
+
+
+def threads() -> int:
+    return torch.get_num_threads()
+
+
 def describe() -> str:
     capability = torch.backends.cpu.get_cpu_capability()
-    threads = torch.get_num_threads()
-    return f"{platform.machine()} with {capability}, {threads} threads, torch {torch.__version__}"
+    return f"{platform.machine()} with {capability}, {threads()} threads, torch {torch.__version__}"
 
 
 def run_measured(command: Sequence[object], folder: Path) -> tuple[float, float]:

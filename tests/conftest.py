@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 import protpair
-from protpair.datasets.synthetic import write_network
+from protpair.datasets.synthetic import write_classes, write_network
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("RAY_ADDRESS", None)
@@ -30,11 +30,12 @@ def real_data():
 
 @pytest.fixture(scope="session", autouse=True)
 def tracking_uri(tmp_path_factory):
-    """Keeps MLflow's database and artifacts out of the checkout."""
+    """Keeps MLflow's files and the cache out of the checkout and the user's home."""
     folder = tmp_path_factory.mktemp("tracking")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder}/mlflow.db")
+        patch.setenv("PROTPAIR_CACHE", str(folder / "cache"))
         yield os.environ["MLFLOW_TRACKING_URI"]
 
 
@@ -64,3 +65,15 @@ def ppi_run(ppi_data, tmp_path_factory):
 
     out = tmp_path_factory.mktemp("runs") / "two workers"
     return protpair.train(ppi_data, out, workers=2, settings=QUICK, name="pairs")
+
+
+@pytest.fixture(scope="session")
+def sip_data(ray_cluster, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classes")
+    return protpair.prepare_sip(*write_classes(folder), out=folder / "data", synthetic=True)
+
+
+@pytest.fixture(scope="session")
+def sip_run(sip_data, tmp_path_factory):
+    settings = {"epochs": 10, "batch_size": 16}
+    return protpair.train(sip_data, tmp_path_factory.mktemp("sip"), workers=2, settings=settings)

@@ -1,6 +1,7 @@
 """Helpers for tests. They need no Ray, so that `check_distributed.py` can use them anywhere."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import pyarrow as pa
 import torch
 
 from protpair.datasets.synthetic import write_network
+from protpair.features.alphabet import STANDARD
 from protpair.features.residue_vectors import residue_vectors
 from protpair.formats.pairs import read_scored_pairs
 from protpair.formats.sequences import read_sequences
@@ -80,3 +82,20 @@ def new_model(target="scores", **changes):
     settings = OrRcnnSettings(**QUICK | {"residue_vectors": "onehot"} | changes)
     torch.manual_seed(0)
     return OrRcnn(settings, target, residue_vectors(settings.residue_vectors, [], 0))
+
+
+def need_programs(*programs):
+    import pytest
+
+    if missing := [program for program in programs if not shutil.which(program)]:
+        pytest.skip(f"needs {', '.join(missing)} on PATH (docs/development.md)")
+
+
+def matrix_text(sequence, scores, width=4, footer=True):
+    """A matrix as PSI-BLAST prints it."""
+    letters = "".join(f"{letter:>{width}}" for letter in STANDARD) + "   " + "   ".join(STANDARD)
+    lines = ["", "Last position-specific scoring matrix computed", " " * 9 + letters]
+    for number, (residue, row) in enumerate(zip(sequence, scores, strict=True), 1):
+        cells = "".join(f"{score:{width}}" for score in row)
+        lines.append(f"{number:5} {residue}  {cells} {'   0' * 20}  0.50 0.35")
+    return "\n".join(lines + ["", "       K     Lambda", "PSI Gapped 0.05 0.26"] * footer) + "\n"

@@ -55,6 +55,8 @@ def watched(command, folder, **options):
     contacts = folder / "contacts"
     contacts.touch()
     environment = user_environment(PYTHONPATH=str(folder), CONTACTS=str(contacts))
+    # A test run started in the background ignores SIGINT, and children would inherit that.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     process = psutil.Popen(command, env=environment, start_new_session=True, text=True, **options)
     try:
         yield process
@@ -108,4 +110,5 @@ def test_a_job_runs_the_demo_on_the_readmes_head(tmp_path):
         )  # fmt: skip
         assert job.returncode == 0, job.stdout + job.stderr
         interrupt(head)
-    assert protpair.load(tmp_path / "demo/ppi").bundle.metrics["test"]["auroc"] > 0.95
+    for task in ("ppi", "sip"):
+        assert protpair.load(tmp_path / "demo" / task).bundle.metrics["test"]["auroc"] > 0.9

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from protpair import ProtpairError, download_string
+from protpair import ProtpairError, download_string, download_swissprot
 from support import run_cli
 
 BODY = gzip.compress(os.urandom(20_000).hex().encode())
@@ -63,6 +63,12 @@ def test_a_broken_transfer_leaves_nothing(server, tmp_path, fault):
 def test_a_broken_transfer_is_tried_again(server):
     server.faults = ["cut"]
     assert download_string(4932)["links"].read_bytes() == BODY
+
+
+def test_swissprot(server, tmp_path):
+    path = download_swissprot(mirror=f"http://127.0.0.1:{server.server_port}/", out=tmp_path / "db")
+    assert (path, path.read_bytes()) == (tmp_path / "db/uniprot_sprot.fasta.gz", BODY)
+    assert server.requests == ["/uniprot_sprot.fasta.gz"]
 
 
 def test_a_folder_serves_as_a_mirror(tmp_path):

@@ -85,7 +85,7 @@ def test_any_fasta_is_read_back(tmp_path_factory, proteins, width, ending):
         (">\nMKV\n", "f", "has no id"),
         (">a\n" + "M" * 100_001, "f", "the limit is 100,000"),
         ("MKVLEEQ" * 5 + "\n>a\nMKV\n", "f", "before the first '>'"),
-        ("MKVLEEQ\n", "f", "expected FASTA"),
+        ("MKVLEEQ\n", "f", "expected the columns id, sequence"),
         ("a\tMKV\t3\n", "f", "need a header"),
         ("\n\n", "f", "is empty"),
         (">a\n>b\n", "f", "holds no sequence"),

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from protpair.datasets.download import download_string as download_string
+    from protpair.datasets.download import download_swissprot as download_swissprot
     from protpair.datasets.ppi import prepare_ppi as prepare_ppi
+    from protpair.datasets.sip import prepare_sip as prepare_sip
     from protpair.errors import InputError as InputError
     from protpair.errors import ProtpairError as ProtpairError
     from protpair.evaluation.command import evaluate as evaluate
@@ -21,10 +23,12 @@ _MODULES = {
     "ProtpairError": "errors",
     "demo": "workflows.demo",
     "download_string": "datasets.download",
+    "download_swissprot": "datasets.download",
     "evaluate": "evaluation.command",
     "load": "prediction.command",
     "predict": "prediction.command",
     "prepare_ppi": "datasets.ppi",
+    "prepare_sip": "datasets.sip",
     "show_progress": "progress",
     "train": "training.command",
 }

@@ -28,6 +28,12 @@ def cpu_count() -> int:
     return max(1, int(ray.cluster_resources().get("CPU", 1)))
 
 
+def node_cpus() -> int:
+    """The CPUs of the smallest node that has any."""
+    sizes = [int(each["Resources"].get("CPU", 0)) for each in ray.nodes() if each["Alive"]]
+    return min(filter(None, sizes), default=1)
+
+
 @contextmanager
 def _private_cluster() -> Iterator[None]:
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))

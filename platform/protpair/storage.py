@@ -19,6 +19,12 @@ def absolute(path: PathLike) -> Path:
     return Path(path).expanduser().absolute()
 
 
+def cache_folder() -> Path:
+    """Where downloads, formatted databases and profiles are kept. All of it may be deleted."""
+    caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return absolute(os.environ.get("PROTPAIR_CACHE") or Path(caches) / "protpair")
+
+
 def _remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)

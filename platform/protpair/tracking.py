@@ -13,10 +13,22 @@ from typing import Any
 
 from protpair.errors import InputError
 from protpair.progress import log
+from protpair.storage import cache_folder
 
 EXPERIMENT = "protpair"
 CHAMPION = "champion"
-_LIBRARIES = ("numba", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "torch", "xopen")
+_LIBRARIES = (
+    "biopython",
+    "filelock",
+    "numba",
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "pydantic",
+    "safetensors",
+    "torch",
+    "xopen",
+)
 
 
 def is_address(source: object) -> bool:
@@ -89,7 +101,7 @@ class Tracker:
         from filelock import FileLock
 
         # Processes that race to create the database or the experiment crash.
-        with self._guarded() as mlflow, FileLock(Path.home() / ".cache/protpair/mlflow.lock"):
+        with self._guarded() as mlflow, FileLock(cache_folder() / "mlflow.lock"):
             client = mlflow.MlflowClient()
             if self.run_id:
                 client.update_run(self.run_id, status="RUNNING")

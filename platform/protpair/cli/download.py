@@ -9,6 +9,9 @@ from protpair.cli.runner import new_app
 
 app = new_app(help="Download public data, and print the paths.", no_args_is_help=True)
 Out = Annotated[Path | None, Option(help="A folder to use instead of the cache.")]
+Mirror = Annotated[
+    str | None, Option(help="Another base URL, or a folder that holds the files under their names.")
+]
 
 
 @app.command()
@@ -17,10 +20,14 @@ def string(
     version: options.Version = "12.0",
     physical: options.Physical = False,
     out: Out = None,
-    mirror: Annotated[
-        str | None, Option(help="Another base URL, or a folder of files under STRING's names.")
-    ] = None,
+    mirror: Mirror = None,
 ) -> None:
     """STRING's links, sequences and names for one organism."""
     paths = protpair.download_string(organism, version, physical, out=out, mirror=mirror)
     print(*paths.values(), sep="\n")
+
+
+@app.command()
+def swissprot(out: Out = None, mirror: Mirror = None) -> None:
+    """Swiss-Prot, to search for profiles with --database."""
+    print(protpair.download_swissprot(out=out, mirror=mirror))

@@ -37,6 +37,18 @@ Version = Annotated[str, Option(help="The version of STRING.")]
 Physical = Annotated[bool, Option("--physical", help="STRING's physical links alone.")]
 GivenPart = Annotated[Path | None, Option(help="This part's pairs, instead of drawing them.")]
 
+Positives = Annotated[Path | None, Option(help="Sequences that interact with themselves.")]
+Negatives = Annotated[Path | None, Option(help="Sequences that do not.")]
+Labels = Annotated[Path | None, Option(help="A table with the columns id, label and sequence.")]
+Evidence = Annotated[
+    list[Path] | None,
+    Option(help="PSI-MITAB, BioGRID tab3 or UniProt files that label --sequences; one or more."),
+]
+Database = Annotated[
+    Path | None, Option(help="A protein FASTA file or BLAST database to search for profiles.")
+]
+Matrices = Annotated[Path | None, Option(help="A folder of PSI-BLAST matrices, named ID.pssm.")]
+
 
 def choices(preset: str | None, config: Path | None, assignments: list[str] | None) -> Any:
     from protpair.settings.resolve import Choices, parse_assignments

@@ -29,6 +29,12 @@ def pipeline(
     physical: options.Physical = False,
     validation: options.GivenPart = None,
     test: options.GivenPart = None,
+    positives: options.Positives = None,
+    negatives: options.Negatives = None,
+    labels: options.Labels = None,
+    evidence: options.Evidence = None,
+    database: options.Database = None,
+    matrices: options.Matrices = None,
     aliases: options.Aliases = None,
     workers: options.Workers = None,
     preset: options.Preset = None,
@@ -42,17 +48,24 @@ def pipeline(
     from protpair.errors import ProtpairError
     from protpair.workflows.pipeline import leave_uploaded_folder, run_pipeline
 
-    inputs = {"links": links, "sequences": sequences, "organism": organism, "aliases": aliases}
-    inputs |= {"validation": validation, "test": test}
-    given = {name: _anchored(value) for name, value in inputs.items() if value}
+    by_task: dict[str, dict[str, Any]] = {
+        "ppi": {"links": links, "organism": organism, "validation": validation, "test": test},
+        "sip": {"positives": positives, "negatives": negatives, "labels": labels}
+        | {"evidence": evidence, "database": database, "matrices": matrices},
+    }
+    tasks = [task for task, inputs in by_task.items() if any(inputs.values())]
+    if not (tasks or sequences or preset or config or assignments):
+        leave_uploaded_folder()
+        return demo(out or Path("protpair-demo"), workers, address)
+    if len(tasks) != 1:
+        raise ProtpairError("give the inputs of either `prepare ppi` or `prepare sip`")
+    [task] = tasks
+    inputs = by_task[task] | {"sequences": sequences, "aliases": aliases}
+    inputs = {name: _anchored(value) for name, value in inputs.items()}
+    inputs |= {"version": version, "physical": physical} if task == "ppi" else {}
     choices = options.choices(preset, _anchored(config), assignments)
     leave_uploaded_folder()
-    if not given:
-        if preset or config or assignments:
-            raise ProtpairError("settings need input files; the demo has its own")
-        return demo(out or Path("protpair-demo"), workers, address)
-    given |= {"version": version, "physical": physical}
-    out = out or Path("runs/ppi")
+    out = out or Path("runs") / task
     return print_results(
-        run_pipeline("ppi", given, out, choices, workers, resume, overwrite, address)
+        run_pipeline(task, inputs, out, choices, workers, resume, overwrite, address)
     )

@@ -21,6 +21,8 @@ def predict(
     skip_missing: Annotated[
         bool, Option("--skip-missing", help="Leave rows with an unknown id unscored.")
     ] = False,
+    database: options.Database = None,
+    matrices: options.Matrices = None,
 ) -> None:
     """Score proteins or pairs: one output row for each input row."""
     protpair.predict(
@@ -31,4 +33,6 @@ def predict(
         aliases=aliases,
         threshold=threshold,
         skip_missing=skip_missing,
+        database=database,
+        matrices=matrices,
     )

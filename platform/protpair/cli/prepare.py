@@ -43,3 +43,37 @@ def ppi(
         overwrite=overwrite,
         **options.choices(preset, config, assignments).keywords,
     )
+
+
+@app.command()
+def sip(
+    out: Out,
+    positives: options.Positives = None,
+    negatives: options.Negatives = None,
+    labels: options.Labels = None,
+    evidence: options.Evidence = None,
+    sequences: options.OptionalSequences = None,
+    aliases: options.Aliases = None,
+    database: options.Database = None,
+    matrices: options.Matrices = None,
+    preset: options.Preset = None,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    address: options.Address = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Proteins that do and do not interact with themselves, for ZM-SLSTM."""
+    protpair.prepare_sip(
+        positives,
+        negatives,
+        out=out,
+        labels=labels,
+        evidence=evidence,
+        sequences=sequences,
+        aliases=aliases,
+        database=database,
+        matrices=matrices,
+        address=address,
+        overwrite=overwrite,
+        **options.choices(preset, config, assignments).keywords,
+    )

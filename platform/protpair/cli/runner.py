@@ -9,6 +9,8 @@ import typer
 from protpair.errors import ProtpairError
 from protpair.progress import show_progress
 
+LIST_OPTIONS = ("--evidence", "--aliases", "--set")
+
 
 def new_app(**options: Any) -> typer.Typer:
     return typer.Typer(
@@ -16,11 +18,21 @@ def new_app(**options: Any) -> typer.Typer:
     )
 
 
+def _repeat_list_options(words: list[str]) -> list[str]:
+    """`--evidence a b` as `--evidence a --evidence b`, the only form that Typer reads."""
+    repeated: list[str] = []
+    for word in words:
+        if len(repeated) > 1 and repeated[-2] in LIST_OPTIONS and not word.startswith("-"):
+            repeated.append(repeated[-2])
+        repeated.append(word)
+    return repeated
+
+
 def run(app: typer.Typer) -> None:
     show_progress()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     try:
-        app()
+        app(args=_repeat_list_options(sys.argv[1:]))
     except ProtpairError as error:
         sys.exit(f"error: {error}")
     except OSError as error:

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,15 +12,14 @@ import pooch
 from protpair.errors import InputError, ProtpairError, quoted
 from protpair.formats.text import open_text
 from protpair.progress import log
-from protpair.storage import PathLike, absolute, staged
+from protpair.storage import PathLike, absolute, cache_folder, staged
 
 STRING_URL = "https://stringdb-downloads.org/download"
+SWISSPROT_URL = (
+    "https://ftp.uniprot.org/pub/databases/uniprot/current_release/knowledgebase/complete"
+)
 TIMEOUT_SECONDS = 60
 ATTEMPTS = 3
-
-
-def cache_folder() -> Path:
-    return absolute(os.environ.get("PROTPAIR_CACHE") or pooch.os_cache("protpair"))
 
 
 def _fetch(url: str, target: Path) -> Path:
@@ -50,6 +50,21 @@ def _fetch(url: str, target: Path) -> Path:
     raise ProtpairError(f"cannot download {url}: {cause}")
 
 
+def _obtain(base: str, route: str, out: PathLike | None, shelf: str) -> Path:
+    """The file at `route` under a base URL, or the file of that name in a mirror folder."""
+    name = Path(route).name
+    target = (absolute(out) if out else cache_folder() / shelf) / name
+    if base.startswith(("http://", "https://")):
+        return _fetch(f"{base.rstrip('/')}/{route}", target)
+    mirrored = absolute(base) / name
+    if not mirrored.is_file():
+        raise InputError(base, f"this mirror has no {name}")
+    if out and not target.exists():
+        with staged(target) as draft:
+            shutil.copyfile(mirrored, draft)
+    return target if out else mirrored
+
+
 def download_string(
     organism: int,
     version: str = "12.0",
@@ -68,19 +83,18 @@ def download_string(
         raise ProtpairError(f"{quoted(version)} is not a STRING version such as 12.0")
     version += ".0" * version.isdigit()
     base = str(mirror or os.environ.get("PROTPAIR_STRING_MIRROR") or STRING_URL)
-    folder = absolute(out) if out else cache_folder() / "string"
     paths = {}
     for kind in kinds:
         stem = f"protein.{'physical.' * (physical and kind == 'links')}{kind}.v{version}"
         name = f"{int(organism)}.{stem}.{'fa' if kind == 'sequences' else 'txt'}.gz"
-        if base.startswith(("http://", "https://")):
-            paths[kind] = _fetch(f"{base.rstrip('/')}/{stem}/{name}", folder / name)
-            continue
-        paths[kind] = absolute(base) / name
-        if not paths[kind].is_file():
-            raise InputError(base, f"this mirror has no {name}")
-        if out and not (folder / name).exists():
-            with staged(folder / name) as draft:
-                draft.write_bytes(paths[kind].read_bytes())
-        paths[kind] = folder / name if out else paths[kind]
+        paths[kind] = _obtain(base, f"{stem}/{name}", out, "string")
     return paths
+
+
+def download_swissprot(*, out: PathLike | None = None, mirror: PathLike | None = None) -> Path:
+    """The path of Swiss-Prot as FASTA. A cached release stays until it is deleted.
+
+    `mirror` (or PROTPAIR_SWISSPROT_MIRROR) is a URL or a folder that holds uniprot_sprot.fasta.gz.
+    """
+    base = str(mirror or os.environ.get("PROTPAIR_SWISSPROT_MIRROR") or SWISSPROT_URL)
+    return _obtain(base, "uniprot_sprot.fasta.gz", out, "swissprot")

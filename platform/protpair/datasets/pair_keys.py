@@ -42,7 +42,7 @@ def draws(seed: int, *identities: np.ndarray) -> np.ndarray:
     So no draw depends on the order of rows, or on which worker met them.
     """
     state = np.full(len(identities[0]), seed, np.uint64)
-    for identity in (np.uint64(0), *identities):
+    for identity in (np.zeros(1), *identities):
         state += identity.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
         for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):  # SplitMix64
             state = (state ^ state >> np.uint64(shift)) * np.uint64(factor)

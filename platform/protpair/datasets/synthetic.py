@@ -51,3 +51,17 @@ def write_network(folder: Path, proteins: int = 240, seed: int = 0) -> tuple[Pat
             ]
     write_text(folder / "links.txt", "\n".join(lines) + "\n")
     return folder / "links.txt", write_fasta(folder / "proteins.fasta", sequences)
+
+
+def write_classes(folder: Path, proteins: int = 600, seed: int = 0) -> tuple[Path, Path]:
+    """Writes positives and negatives as FASTA. One in five is positive, by a leucine zipper."""
+    random = np.random.default_rng([seed, 1])
+    classes: dict[str, dict[str, str]] = {"positives": {}, "negatives": {}}
+    for number in range(proteins):
+        residues = random.choice(list(STANDARD), random.integers(80, 240))
+        if number % 5 == 0:
+            middle = residues[len(residues) // 4 : -len(residues) // 4]
+            middle[::7], middle[3::7], middle[4::7] = "L", "L", "E"
+        classes["negatives" if number % 5 else "positives"][f"SELF{number:04}"] = "".join(residues)
+    positives, negatives = (write_fasta(folder / f"{n}.fasta", s) for n, s in classes.items())
+    return positives, negatives

@@ -84,4 +84,4 @@ class Ranking:
         if not self.has_both_classes:
             return otherwise
         best = int(np.argmax(self.rates()[metric]))
-        return float(np.append(self.scores, 0.0)[best : best + 2].mean())
+        return float(self.scores[best : best + 2].mean())

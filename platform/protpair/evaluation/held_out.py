@@ -3,16 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from protpair.errors import InputError
-from protpair.evaluation.binary import Metrics
+from protpair.evaluation.binary import Metrics, Ranking
 from protpair.evaluation.pairs import choose_threshold, pair_metrics
+from protpair.evaluation.protein_baselines import baseline_scores
+from protpair.evaluation.proteins import protein_metrics
+from protpair.features.profiles.sources import NAMES
 from protpair.formats.catalogue import digests
-from protpair.formats.prepared import PreparedData
+from protpair.formats.prepared import PreparedData, features_and_labels
 from protpair.formats.scores import Target
 from protpair.prediction.pairs import PairPredictor
 from protpair.prediction.predictor import Predictor
+from protpair.prediction.proteins import ProteinPredictor
 
 
 class HeldOut:
@@ -20,6 +25,10 @@ class HeldOut:
         raise NotImplementedError
 
     def metrics(self, threshold: float) -> Metrics:
+        raise NotImplementedError
+
+    def caution(self) -> str | None:
+        """Why the figures may flatter, if these are not the model's own held-out data."""
         raise NotImplementedError
 
 
@@ -31,8 +40,7 @@ class HeldOutPairs(HeldOut):
     target: Target
 
     def __post_init__(self) -> None:
-        rows = self.pairs[["first", "second"]].to_numpy()
-        places, used = pd.factorize(rows.ravel())
+        places, used = pd.factorize(self.pairs[["first", "second"]].to_numpy().ravel())
         places, sequences = places.reshape(-1, 2), [self.sequences[number] for number in used]
         vectors = self.predictor.vectors(sequences)
         self.predicted = self.predictor.model.predict(vectors, vectors, places)
@@ -44,6 +52,53 @@ class HeldOutPairs(HeldOut):
     def metrics(self, threshold: float) -> Metrics:
         return pair_metrics(self.pairs, self.predicted, self.seen, self.target, threshold)
 
+    def caution(self) -> str | None:
+        if not (self.seen == 2).any():
+            return None
+        return (
+            "These are not the model's own held-out pairs, so those with two known proteins may "
+            "have been in its training."
+        )
+
+
+@dataclass
+class HeldOutProteins(HeldOut):
+    predictor: ProteinPredictor
+    sequences: Sequence[str]
+    features: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+
+    def __post_init__(self) -> None:
+        self.scores = self.predictor.model.predict(self.features).astype(np.float64)
+        self.seen = int(self.predictor.bundle.has_seen(digests(self.sequences)).sum())
+
+    def best_threshold(self) -> float:
+        return Ranking.of(self.labels, self.scores).best_threshold("mcc", otherwise=0.5)
+
+    def metrics(self, threshold: float) -> Metrics:
+        baselines = {
+            name: protein_metrics(
+                self.labels,
+                baseline_scores(arrays, self.features),
+                arrays["threshold"][0],
+                self.groups,
+            )
+            for name, arrays in self.predictor.bundle.baselines.items()
+        }
+        return {
+            "threshold": threshold,
+            "proteins": len(self.labels),
+            "positives": int(self.labels.sum()),
+            "in_training": self.seen,
+            "always_no_accuracy": float(1 - self.labels.mean()),
+            **protein_metrics(self.labels, self.scores, threshold, self.groups),
+            "baselines": baselines,
+        }
+
+    def caution(self) -> str | None:
+        return f"{self.seen:,} of these proteins were in training." if self.seen else None
+
 
 def held_out(predictor: Predictor, data: PreparedData, part: str) -> HeldOut:
     model = predictor.bundle.model
@@ -51,5 +106,14 @@ def held_out(predictor: Predictor, data: PreparedData, part: str) -> HeldOut:
         raise InputError(
             data.folder, f"holds {data.task} data, and {model.name} is for {model.task}"
         )
-    assert isinstance(predictor, PairPredictor)
-    return HeldOutPairs(predictor, data.sequences(), data.pairs(part), data.manifest["target"])
+    if isinstance(predictor, PairPredictor):
+        return HeldOutPairs(predictor, data.sequences(), data.pairs(part), data.manifest["target"])
+    assert isinstance(predictor, ProteinPredictor)
+    has = NAMES[data.manifest["profiles"]["kind"]], data.manifest["settings"]["order"]
+    needs = NAMES[predictor.model.profiles["kind"]], predictor.model.order
+    if has != needs:
+        cause = "has {} profiles with moments to order {}; the model needs {} and order {}"
+        raise InputError(data.folder, cause.format(*has, *needs))
+    table = data.part(part)
+    sequences, groups = table["sequence"].to_pylist(), table["group"].to_numpy()
+    return HeldOutProteins(predictor, sequences, *features_and_labels(table), groups)

@@ -13,6 +13,16 @@ RATES = {
     "f1": "F1",
 }
 _HEADLINE = {"mae": "MAE", "mse": "MSE", "auroc": "AUROC", "average_precision": "average precision"}
+_PROTEIN_METRICS = {
+    "accuracy": "ACC",
+    "recall": "TPR",
+    "specificity": "SPC",
+    "precision": "PPV",
+    "mcc": "MCC",
+    "auroc": "AUC",
+    "average_precision": "average precision",
+}
+_BASELINES = {"svm": "SVM on moments", "composition": "composition alone"}
 
 
 @dataclass(frozen=True)
@@ -62,8 +72,34 @@ def _sweep(title: str, label: str, key: str, records: list[Metrics]) -> Table:
     return Table(title, [[label, *RATES.values()], *rows], "– is undefined, as with one class.")
 
 
+def _beside_baselines(metrics: Metrics, part: str) -> Table:
+    models = {"ZM-SLSTM": metrics} | {
+        title: metrics["baselines"][name] for name, title in _BASELINES.items()
+    }
+    share = metrics["positives"] / metrics["proteins"]
+    always_no = {"accuracy": 1 - share, "recall": 0.0, "specificity": 1.0, "mcc": 0.0, "auroc": 0.5}
+    always_no["average_precision"] = share
+    rows = [["", *models, 'always "no"']]
+    for key, title in _PROTEIN_METRICS.items():
+        ranges = (model["intervals"].get(key, [None, None]) for model in models.values())
+        cells = (
+            f"{cell(model[key])} ({cell(low)}..{cell(high)})"
+            for model, (low, high) in zip(models.values(), ranges, strict=True)
+        )
+        rows.append([title, *cells, cell(always_no.get(key))])
+    title = (
+        f"{part.capitalize()} proteins: {metrics['proteins']:,}, {metrics['positives']:,} positive"
+    )
+    note = (
+        f"95% bootstrap intervals in brackets. The model's threshold is {metrics['threshold']:.3f}."
+    )
+    return Table(title, rows, note)
+
+
 def tables(metrics: Metrics, part: str) -> list[Table]:
     """The main table, then the details."""
+    if "proteins" in metrics:
+        return [_beside_baselines(metrics, part)]
     return [
         _by_seen(metrics, part),
         _sweep("Is the confidence at least θ?", "θ", "theta", metrics["thresholds"]),

@@ -4,7 +4,9 @@ import string
 
 import numpy as np
 
-STANDARD = "ARNDCQEGHILKMFPSTWYV"  # in PSI-BLAST's column order
+from protpair.formats.pssm import COLUMN_ORDER
+
+STANDARD = COLUMN_ORDER
 STANDS_FOR = {"U": "C", "O": "K", "B": "DN", "Z": "EQ", "J": "IL", "X": STANDARD}
 
 

@@ -58,6 +58,7 @@ class Catalogue:
         """Takes records of id, sequence as written, and line number."""
         self.source = str(source)
         self.numbers: dict[str, int] = {}
+        self.names: list[str] = []  # the id of each record that has a sequence, in order
         self.empty_records = 0
         self._aliases: list[dict[str, set[int]]] = []
         places: dict[str, int] = {}
@@ -74,6 +75,7 @@ class Catalogue:
             if self.numbers.setdefault(name, number) != number:
                 cause = f"the id {quoted(name)} has two different sequences"
                 raise InputError(source, cause, line, name)
+            self.names.append(name)
         self.sequences = list(places)
         if not self.sequences:
             raise InputError(source, "holds no sequence")

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from protpair.formats.scores import Scale, ScaleFinder, parse_score, to_unit
 from protpair.formats.text import open_text, read_head
 from protpair.storage import PathLike
 
-PairSource = PathLike | pd.DataFrame | Iterable[Sequence[object]]
+PairSource: TypeAlias = PathLike | pd.DataFrame | Iterable[Sequence[object]]
 CHUNK_CHARACTERS = 2**24
 
 

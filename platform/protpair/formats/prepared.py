@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
@@ -33,6 +34,12 @@ def require_replaceable(folder: Path, overwrite: bool) -> None:
 def write_manifest(folder: Path, content: dict[str, Any]) -> None:
     files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.parquet"))
     write_json(folder / MANIFEST, {"format_version": FORMAT_VERSION, **content, "files": files})
+
+
+def features_and_labels(proteins: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+    """Of rows of self-interaction data."""
+    features = proteins["features"].combine_chunks().flatten().to_numpy()
+    return features.reshape(len(proteins), -1), proteins["label"].to_numpy()
 
 
 class PreparedData:
@@ -69,6 +76,10 @@ class PreparedData:
     def sequences(self) -> list[str]:
         return self.proteins(["sequence"])["sequence"].to_pylist()
 
+    def part(self, name: str) -> pa.Table:
+        """The rows of the validation or the test part."""
+        return parquet.read_table(self.folder / f"{name}.parquet")
+
     def pairs(self, part: str) -> pd.DataFrame:
         """The validation or test pairs: `first`, `second`, `score` (NaN if unlisted), `weight`."""
-        return pd.read_parquet(self.folder / f"{part}.parquet")
+        return self.part(part).to_pandas()

@@ -53,9 +53,9 @@ class ScaleFinder:
     def see(self, texts: Sequence[str], values: np.ndarray) -> None:
         self.lowest = min(self.lowest, values.min(initial=1))
         self.highest = max(self.highest, values.max(initial=0))
-        for place in np.flatnonzero((values > 0) & (values < 1))[:1]:
+        for place in np.flatnonzero((values > 0) & (values < 1))[:1].tolist():
             self.fraction = texts[place]
-        for place in np.flatnonzero(values == 1):
+        for place in np.flatnonzero(values == 1).tolist():
             if texts[place] in ("1.000", "1,000"):
                 self.thousand = texts[place]
 

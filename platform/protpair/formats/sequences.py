@@ -3,16 +3,25 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 import pandas as pd
 
 from protpair.errors import InputError, quoted
 from protpair.formats.catalogue import Catalogue
-from protpair.formats.text import find_column, find_separator, open_text, read_head, split_line
+from protpair.formats.text import (
+    find_column,
+    find_header,
+    find_separator,
+    named_rows,
+    open_text,
+    read_head,
+    split_line,
+)
 from protpair.progress import log
 from protpair.storage import PathLike
 
-SequenceSource = PathLike | Mapping[str, str] | pd.DataFrame | Catalogue
+SequenceSource: TypeAlias = PathLike | Mapping[str, str] | pd.DataFrame | Catalogue
 AliasSource = PathLike | Sequence[PathLike] | None
 Record = tuple[str, str, int | None]
 
@@ -41,30 +50,14 @@ def fasta_records(lines: Iterable[str], source: object) -> Iterator[Record]:
 
 
 def _table_records(head: list[str], rest: Iterable[str], source: object) -> Iterator[Record]:
-    separator = find_separator(head)
-    columns, has_header = (0, 1), False
-    # Lines above the first with two fields are titles, unless they are bare sequences.
-    is_data = [len(split_line(line, separator)) > 1 or line.strip().isupper() for line in head]
-    start = is_data.index(True) if any(is_data) else 0
-    for number, line in enumerate(head):
-        fields = split_line(line, separator)
-        at = find_column(fields, SEQUENCE_COLUMNS)
-        others = [place for place, field in enumerate(fields) if field and place != at]
-        if at is not None and others:
-            named = find_column(fields, ID_COLUMNS)
-            columns, start = (others[0] if named is None else named, at), number + 1
-            has_header = True
-            break
-    for number, line in enumerate(itertools.chain(head[start:], rest), start + 1):
-        fields = split_line(line, separator)
-        if not fields or fields[0].startswith("#"):
-            continue
-        if not has_header and (len(fields) > 2 or separator not in line):
-            cause = f"expected FASTA, or an id and a sequence, but found {quoted(line.strip())}"
-            advice = "; other columns need a header with `id` and `sequence`" * (len(fields) > 2)
-            raise InputError(source, cause + advice, number)
-        name, sequence = (fields[at] if at < len(fields) else "" for at in columns)
-        yield name, sequence, number
+    columns = [ID_COLUMNS, SEQUENCE_COLUMNS]
+    header = find_header(head, columns[1:])
+    if header and not find_header(head, columns):  # the ids are then in the first other column
+        number, separator, [taken] = header
+        names = split_line(head[number], separator)
+        columns[0] = (names[1 if taken == 0 else 0],)
+    for line, (name, text) in named_rows(itertools.chain(head, rest), source, columns, not header):
+        yield name, text, line
 
 
 def _frame_records(frame: pd.DataFrame) -> Iterator[Record]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from xopen import xopen
@@ -81,9 +82,24 @@ def check_output(out: PathLike | None, *inputs: object) -> None:
         raise InputError(out, "is also an input; choose another --out")
 
 
-def write_table(batches: Iterable[pa.RecordBatch], out: PathLike | None) -> None:
-    """Streams at least one batch to `out`, which appears when whole, or to standard output."""
-    if out is None or str(out) == "-":
+def to_frame(batches: Iterable[pa.RecordBatch]) -> pd.DataFrame:
+    table = pa.Table.from_batches(map(decoded, batches))
+    has_gaps = table["score"].null_count > 0
+    nullable = {pa.bool_(): pd.BooleanDtype(), pa.int8(): pd.Int8Dtype()} if has_gaps else {}
+    return table.to_pandas(types_mapper=nullable.get)
+
+
+def deliver(batches: Iterable[pa.RecordBatch], out: PathLike | None) -> pd.DataFrame | None:
+    """Writes the table to `out`, or returns it if there is no `out`."""
+    if out is None:
+        return to_frame(batches)
+    write_table(batches, out)
+    return None
+
+
+def write_table(batches: Iterable[pa.RecordBatch], out: PathLike) -> None:
+    """Streams at least one batch to `out`, which appears when whole. "-" is standard output."""
+    if str(out) == "-":
         sys.stdout.flush()
         return _write_text(batches, sys.stdout.buffer, "\t")
     endings = [ending.lower() for ending in Path(out).suffixes[-2:]]

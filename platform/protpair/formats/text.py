@@ -12,7 +12,7 @@ from typing import TextIO
 
 from xopen import xopen
 
-from protpair.errors import InputError
+from protpair.errors import InputError, quoted
 from protpair.storage import PathLike
 
 SEPARATORS = ("\t", ";", ",", " ")
@@ -87,4 +87,47 @@ def column_name(field: str) -> str:
 def find_column(fields: Sequence[str], names: Iterable[str]) -> int | None:
     """The position of the first of `names` that the header has."""
     header = [column_name(field) for field in fields]
-    return next((header.index(name) for name in names if name in header), None)
+    return next((header.index(name) for name in map(column_name, names) if name in header), None)
+
+
+def find_header(
+    head: Sequence[str], columns: Sequence[Sequence[str]]
+) -> tuple[int, str, list[int]] | None:
+    """The first line that has one of each column's names: its place, separator and their places."""
+    for (number, line), separator in itertools.product(enumerate(head), SEPARATORS):
+        fields = split_line(line, separator)
+        places = [at for names in columns if (at := find_column(fields, names)) is not None]
+        is_prose = separator == " " and len(fields) > len(columns) + 1
+        if len(places) == len(columns) and len(fields) > 1 and not is_prose:
+            return number, separator, places
+    return None
+
+
+def named_rows(
+    lines: Iterable[str], source: object, columns: Sequence[Sequence[str]], by_place: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line number and its fields in `columns`, found by name below any titles.
+
+    With `by_place` the table has no header, and exactly these columns.
+    """
+    lines = iter(lines)
+    head = list(itertools.islice(lines, HEAD_LINES))
+    wanted = ", ".join(names[0] for names in columns)
+    if by_place:
+        separator, places = find_separator(head), list(range(len(columns)))
+        # Lines above the first row are titles, unless they are bare sequences or ids.
+        is_row = [len(split_line(line, separator)) > 1 or line.strip().isupper() for line in head]
+        start = is_row.index(True) if any(is_row) else 0
+    elif header := find_header(head, columns):
+        start, (separator, places) = header[0] + 1, header[1:]
+    else:
+        raise InputError(source, f"needs a header with the columns {wanted}")
+    for number, line in enumerate(itertools.chain(head[start:], lines), start + 1):
+        fields = split_line(line, separator)
+        if not fields or fields[0].startswith("#"):
+            continue
+        if by_place and (len(fields) > len(columns) or separator not in line):
+            advice = "; other columns need a header" * (len(fields) > len(columns))
+            cause = f"expected the columns {wanted}, but found {quoted(line.strip())}{advice}"
+            raise InputError(source, cause, number)
+        yield number, [fields[at] if at < len(fields) else "" for at in places]

@@ -1,7 +1,7 @@
 """A trained model as a folder of JSON and safetensors. docs/formats.md describes it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,13 @@ import torch
 from protpair.errors import InputError
 from protpair.models.base import Model
 from protpair.models.or_rcnn import OrRcnn
+from protpair.models.zm_slstm import ZmSlstm
 from protpair.storage import PathLike, absolute, read_versioned, staged, write_json
 
 FORMAT_VERSION = 1
 CARD, WEIGHTS = "bundle.json", "weights.safetensors"
-MODELS: dict[str, type[Model]] = {OrRcnn.name: OrRcnn}
-_TRAINING_DIGESTS = "training_digests"
+MODELS: dict[str, type[Model]] = {model.name: model for model in (OrRcnn, ZmSlstm)}
+_TRAINING_DIGESTS, _BASELINE = "training_digests", "baseline."
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Bundle:
     length_range: tuple[int, int]
     data: dict[str, Any]  # the manifest of what it was trained on
     metrics: dict[str, Any]
+    baselines: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
     version: str = ""  # the start of the weights' hash, once saved
 
     @property
@@ -42,6 +44,9 @@ class Bundle:
             name: value.cpu().contiguous() for name, value in self.model.state_dict().items()
         }
         tensors[_TRAINING_DIGESTS] = torch.tensor(np.sort(self.training_digests).view(np.int64))
+        for name, arrays in self.baselines.items():
+            for key, array in arrays.items():
+                tensors[f"{_BASELINE}{name}.{key}"] = torch.tensor(array).contiguous()
         weights = safetensors.torch.save(tensors)
         checksum = hashlib.sha256(weights).hexdigest()
         card = {
@@ -80,6 +85,10 @@ def _assemble(card: dict[str, Any], weights_path: Path) -> Bundle:
         raise ValueError(f"{WEIGHTS} does not match its checksum")
     tensors = safetensors.torch.load(weights)
     digests = tensors.pop(_TRAINING_DIGESTS).numpy().view(np.uint64)
+    baselines: dict[str, dict[str, np.ndarray]] = {}
+    for stored in sorted(name for name in tensors if name.startswith(_BASELINE)):
+        _, name, key = stored.split(".")
+        baselines.setdefault(name, {})[key] = tensors.pop(stored).numpy()
     with torch.random.fork_rng(devices=[]):  # loading must not disturb the caller's random numbers
         model = MODELS[card["model"]].from_blueprint(card["blueprint"])
     model.load_state_dict(tensors)
@@ -91,5 +100,6 @@ def _assemble(card: dict[str, Any], weights_path: Path) -> Bundle:
         (shortest, longest),
         card["data"],
         card["metrics"],
+        baselines,
         card["weights_sha256"][:12],
     )

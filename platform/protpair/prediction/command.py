@@ -4,23 +4,31 @@ import pandas as pd
 import torch
 
 from protpair import tracking
+from protpair.errors import ProtpairError
 from protpair.formats.pairs import PairSource
 from protpair.formats.sequences import AliasSource, SequenceSource, read_sequences
-from protpair.formats.tables import check_output, write_table
+from protpair.formats.tables import check_output, deliver
 from protpair.models.bundle import Bundle, load_bundle
 from protpair.prediction.pairs import PairPredictor
-from protpair.prediction.predictor import Predictor, to_frame
+from protpair.prediction.predictor import Predictor
+from protpair.prediction.proteins import ProteinPredictor
 from protpair.storage import PathLike
 
 ModelSource = PathLike | Bundle | Predictor
-PREDICTORS: dict[str, type[Predictor]] = {"ppi": PairPredictor}
 
 
-def load(model: ModelSource) -> Predictor:
-    """The model in a bundle folder, a run's folder or at an MLflow address, on a GPU if any."""
+def load(
+    model: ModelSource, *, database: PathLike | None = None, matrices: PathLike | None = None
+) -> Predictor:
+    """The model in a bundle folder, a run's folder or at an MLflow address, on a GPU if any.
+
+    `database` or `matrices` tells a self-interaction model where to get profiles.
+    """
     if isinstance(model, Predictor):
-        return model
-    if isinstance(model, Bundle):
+        if not (database or matrices):
+            return model
+        bundle = model.bundle
+    elif isinstance(model, Bundle):
         bundle = model
     elif tracking.is_address(model):
         with tracking.fetched_bundle(str(model)) as folder:
@@ -29,7 +37,11 @@ def load(model: ModelSource) -> Predictor:
         bundle = load_bundle(model)
     if torch.cuda.is_available():
         bundle.model.cuda()
-    return PREDICTORS[bundle.model.task](bundle)
+    if bundle.model.task == "sip":
+        return ProteinPredictor(bundle, database, matrices)
+    if database or matrices:
+        raise ProtpairError("this model scores pairs, and uses no --database or --matrices")
+    return PairPredictor(bundle)
 
 
 def predict(
@@ -41,10 +53,12 @@ def predict(
     aliases: AliasSource = None,
     threshold: float | None = None,
     skip_missing: bool = False,
+    database: PathLike | None = None,
+    matrices: PathLike | None = None,
 ) -> pd.DataFrame | None:
     """One row for each input row: as a DataFrame, or streamed to `out` ("-": standard output)."""
-    check_output(out, sequences, pairs, aliases)
-    batches = load(model).batches(
+    check_output(out, sequences, pairs, aliases, database)
+    batches = load(model, database=database, matrices=matrices).batches(
         read_sequences(sequences, aliases), pairs, threshold, skip_missing
     )
-    return to_frame(batches) if out is None else write_table(batches, out)
+    return deliver(batches, out)

@@ -127,7 +127,8 @@ class PairPredictor(Predictor):
         """Takes columns `sequence1` and `sequence2`; `protein1` and `protein2` are passed on."""
         table = pd.DataFrame(table).reset_index(drop=True)
         header = [str(name) for name in table.columns]
-        sequences, names = {}, pd.DataFrame()
+        sequences: dict[str, str] = {}
+        names = pd.DataFrame()
         for side in "12":
             if (at := find_column(header, [f"sequence{side}"])) is None:
                 raise InputError("input", "needs the columns sequence1 and sequence2")

@@ -1,6 +1,6 @@
 """What the predictors of all models share."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,8 @@ from protpair.errors import InputError
 from protpair.formats.catalogue import Catalogue
 from protpair.formats.pairs import PairSource
 from protpair.formats.sequences import AliasSource, SequenceSource, read_sequences
-from protpair.formats.tables import decoded
+from protpair.formats.tables import to_frame
 from protpair.models.bundle import Bundle
-
-
-def to_frame(batches: Iterable[pa.RecordBatch]) -> pd.DataFrame:
-    table = pa.Table.from_batches(map(decoded, batches))
-    has_gaps = table["score"].null_count > 0
-    nullable = {pa.bool_(): pd.BooleanDtype(), pa.int8(): pd.Int8Dtype()} if has_gaps else {}
-    return table.to_pandas(types_mapper=nullable.get)
 
 
 class Predictor:

@@ -60,6 +60,20 @@ class PpiDataSettings(DataSettings):
     unlisted_pairs: PositiveInt = 100_000
 
 
+class SipDataSettings(DataSettings):
+    max_length: PositiveInt = 5000
+    validation_share: Share = 0.3
+    test_share: Share = 0.3
+    split: Literal["grouped", "random"] = "grouped"
+    search: Literal["mmseqs", "psiblast"] = "mmseqs"
+    iterations: Annotated[int, Field(ge=0, le=10)] = 0
+    evalue: PositiveFloat = 0.001
+    sensitivity: Annotated[float, Field(ge=1, le=7.5)] = 4.0
+    order: Annotated[int, Field(ge=1, le=100)] = 30
+
+    paper = {"split": "random", "search": "psiblast"}
+
+
 class TrainingSettings(Settings):
     command = "train"
 
@@ -126,3 +140,34 @@ class OrRcnnSettings(TrainingSettings):
         if self.batches == "pairs" and self.unlisted_partners:
             raise ValueError("batches=pairs trains on listed pairs alone: set unlisted_partners=0")
         return self
+
+
+class ZmSlstmSettings(TrainingSettings):
+    epochs: PositiveInt = 200
+    batch_size: Annotated[int, Field(ge=2)] = 128
+    optimizer: Literal["muon", "adamw", "amsgrad", "nadam"] = "nadam"
+    learning_rate: PositiveFloat = 0.002
+    schedule: Literal["one_cycle", "constant"] = "constant"
+    weight_decay: NonNegativeFloat = 1.0
+    validate_every: PositiveInt = 1
+    patience: NonNegativeInt = 10
+    features: Literal["all", "moments"] = "all"
+    components: PositiveInt = 4
+    hidden: Width = 16
+    layers: Annotated[int, Field(ge=1, le=16)] = 3
+    steps: Annotated[int, Field(ge=1, le=1000)] = 1
+    members: Annotated[int, Field(ge=1, le=256)] = 16
+    dropout: Rate = 0.2
+    input_dropout: Rate = 0.3
+    balance_classes: bool = False
+
+    paper = {
+        "batch_size": 32,
+        "weight_decay": 0,
+        "gradient_clip": 0,
+        "features": "moments",
+        "components": 150,
+        "members": 1,
+        "dropout": 0.5,
+        "input_dropout": 0,
+    }

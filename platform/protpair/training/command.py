@@ -134,7 +134,15 @@ def finish(plan: Plan, state: Checkpoint, data: PreparedData) -> Bundle:
     plan.model.load_state_dict(state.best_weights)
     limits = data.manifest["settings"]["min_length"], data.manifest["settings"]["max_length"]
     manifest = {key: value for key, value in data.manifest.items() if key != "files"}
-    bundle = Bundle(plan.model.eval(), digests(plan.training_sequences), 0.5, limits, manifest, {})
+    bundle = Bundle(
+        plan.model.eval(),
+        digests(plan.training_sequences),
+        0.5,
+        limits,
+        manifest,
+        {},
+        plan.baselines,
+    )
     predictor = load(bundle)
     validation = held_out(predictor, data, "validation")
     bundle.threshold = validation.best_threshold()
@@ -163,7 +171,9 @@ def _finished(out: Path, record: dict[str, Any]) -> Run:
 
 
 def _describe(epoch: Metrics) -> str:
-    shown = {"loss": "loss", "validation_mae": "validation MAE"}
+    shown = {"validation_mae": "MAE"}
+    shown["validation_auroc"] = "AUROC"
     shown["validation_average_precision"] = "average precision"
     figures = [f"{title} {epoch[key]:.4f}" for key, title in shown.items() if epoch.get(key)]
-    return f"{', '.join(figures)} ({epoch['seconds']:.1f} s)"
+    validation = f"; validation {', '.join(figures)}" * bool(figures)
+    return f"loss {epoch['loss']:.4f}{validation} ({epoch['seconds']:.1f} s)"

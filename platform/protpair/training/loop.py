@@ -113,7 +113,9 @@ def fit(
             validates = epoch % settings.validate_every == 0 or epoch == settings.epochs
             if validates:
                 objective.refresh()
-                record |= {f"validation_{k}": v for k, v in objective.validate().items()}
+                # The first rank's figures, lest unlike processors disagree on when to stop.
+                metrics = ranks.gather(objective.validate())[0]
+                record |= {f"validation_{name}": value for name, value in metrics.items()}
                 state.weights = {k: v.detach().cpu().clone() for k, v in model.state_dict().items()}
                 state.optimizers = [optimizer.state_dict() for optimizer in stepper.optimizers]
                 if state.best is record:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
+from protpair.errors import ProtpairError
 from protpair.evaluation.binary import Metrics
 from protpair.models.base import Model
 from protpair.training import ranks
@@ -22,6 +23,8 @@ class Batcher:
         self.total = sum(self.rows)
         # Fewer steps if need be, as DDP needs a gradient from every rank at every step.
         self.steps = min(-(-self.total // batch_size), *self.rows)
+        if not self.steps:
+            raise ProtpairError("a worker has nothing to train on: use fewer workers or more data")
 
     def deal(self, seed: int, epoch: int) -> Iterator[tuple[np.ndarray, ...]]:
         """For each step, the rows that each rank takes."""
@@ -47,5 +50,5 @@ class Objective(nn.Module):
         """Brings whatever is derived from the weights up to date."""
 
     def validate(self) -> Metrics:
-        """Validation metrics, the same on every rank. The lowest `error` marks the best epoch."""
+        """Validation metrics. The lowest `error` marks the best epoch."""
         raise NotImplementedError

@@ -9,7 +9,6 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from protpair.errors import ProtpairError
 from protpair.evaluation.binary import Metrics
 from protpair.evaluation.pairs import headline
 from protpair.formats.scores import to_bins
@@ -44,11 +43,6 @@ class PairObjective(Objective):
         self.trained = np.sort(np.concatenate(self.trained_by_rank))
         self.masks = DropoutMasks(self.settings.dropout).to(model.device)
 
-    def _batch_rows(self, rows: int) -> None:
-        self.batcher = Batcher(rows, self.settings.batch_size)
-        if not self.batcher.steps:
-            raise ProtpairError("a worker has nothing to train on: use fewer workers or more pairs")
-
     def _loss(self, left: Tensor, right: Tensor, batch: Batch) -> Tensor:
         masks = self.masks(len(batch.pairs), self.model.width) if self.settings.dropout else None
         logits = self.model.head(left, right, batch.pairs, masks).float()
@@ -76,7 +70,7 @@ class ProteinBatches(PairObjective):
 
     def __init__(self, model: OrRcnn, shard: pa.Table, validation: pd.DataFrame) -> None:
         super().__init__(model, shard, validation)
-        self._batch_rows(len(self.links.trained_rows))
+        self.batcher = Batcher(len(self.links.trained_rows), self.settings.batch_size)
         # Links beyond the cap are used too, weighted so that each bin counts as it does within it.
         bins = to_bins(self.links.scores, model.bins)
         capped, present = (
@@ -148,7 +142,7 @@ class PairBatches(PairObjective):
         self.tokens: dict[int, np.ndarray] = {}
         for tokens in ranks.gather(dict(zip(links.proteins, links.tokens, strict=True))):
             self.tokens |= tokens
-        self._batch_rows(len(self.pairs))
+        self.batcher = Batcher(len(self.pairs), self.settings.batch_size)
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         for dealt in self.batcher.deal(self.settings.seed, epoch):

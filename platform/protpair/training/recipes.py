@@ -1,7 +1,7 @@
 """What differs between the models' training: the first weights, and the objective."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -10,16 +10,27 @@ import pyarrow as pa
 import torch
 from pyarrow import parquet
 
+from protpair.errors import ProtpairError
+from protpair.evaluation.protein_baselines import Arrays, fit_baselines
 from protpair.features.residue_vectors import residue_vectors
-from protpair.formats.prepared import PreparedData
+from protpair.formats.prepared import PreparedData, features_and_labels
 from protpair.formats.sequences import read_sequences
 from protpair.models.base import Model
 from protpair.models.or_rcnn import OrRcnn
+from protpair.models.zm_slstm import ZmSlstm
 from protpair.settings.resolve import Choices
-from protpair.settings.schema import DataSettings, OrRcnnSettings, PpiDataSettings, TrainingSettings
+from protpair.settings.schema import (
+    DataSettings,
+    OrRcnnSettings,
+    PpiDataSettings,
+    SipDataSettings,
+    TrainingSettings,
+    ZmSlstmSettings,
+)
 from protpair.training.objective import Objective
 from protpair.training.pair_objectives import pair_objective
 from protpair.training.partners import Partners
+from protpair.training.protein_objective import ProteinObjective, used_share
 
 
 @dataclass(frozen=True)
@@ -27,10 +38,11 @@ class Plan:
     model: Model  # before training
     objective: Callable[[Any, pa.Table], Objective]  # for that model and a rank's shard
     training_sequences: list[str]
+    baselines: dict[str, Arrays] = field(default_factory=dict)
 
 
 def _plan_or_rcnn(data: PreparedData, settings: OrRcnnSettings) -> Plan:
-    by_protein = {}
+    by_protein: dict[int, str] = {}
     for path in data.shard_paths:
         shard = parquet.read_table(path).sort_by("protein")
         trained = shard.take(Partners(shard, settings).trained_rows)
@@ -44,6 +56,18 @@ def _plan_or_rcnn(data: PreparedData, settings: OrRcnnSettings) -> Plan:
     return Plan(model, partial(pair_objective, validation=data.pairs("validation")), sequences)
 
 
+def _plan_zm_slstm(data: PreparedData, settings: ZmSlstmSettings) -> Plan:
+    train, validation = used_share(data.proteins(), settings), data.part("validation")
+    features, labels = features_and_labels(train)
+    if labels.all() or not labels.any():
+        raise ProtpairError(f"split_ratio={settings.split_ratio} leaves one class to train on")
+    model = ZmSlstm(settings, data.manifest["profiles"], data.manifest["settings"]["order"])
+    model.fit_inputs(features, labels)
+    baselines = fit_baselines((features, labels), features_and_labels(validation), model.order)
+    objective = partial(ProteinObjective, validation=validation)
+    return Plan(model, objective, train["sequence"].to_pylist(), baselines)
+
+
 @dataclass(frozen=True)
 class Recipe:
     data_schema: type[DataSettings]
@@ -51,7 +75,10 @@ class Recipe:
     plan: Callable[[PreparedData, Any], Plan]
 
 
-RECIPES = {"ppi": Recipe(PpiDataSettings, OrRcnnSettings, _plan_or_rcnn)}
+RECIPES = {
+    "ppi": Recipe(PpiDataSettings, OrRcnnSettings, _plan_or_rcnn),
+    "sip": Recipe(SipDataSettings, ZmSlstmSettings, _plan_zm_slstm),
+}
 
 
 def resolve_settings(data: PreparedData, choices: Choices) -> TrainingSettings:

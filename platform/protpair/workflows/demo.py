@@ -1,17 +1,23 @@
 """`demo`: the whole flow on a generated example."""
 
+from typing import Any
+
 import pandas as pd
 
 from protpair import cluster
 from protpair.datasets.ppi import prepare_ppi
-from protpair.datasets.synthetic import write_network
+from protpair.datasets.sip import prepare_sip
+from protpair.datasets.synthetic import write_classes, write_network
 from protpair.prediction.command import predict
 from protpair.progress import log
 from protpair.storage import PathLike, absolute, require_free, write_text
 from protpair.training.command import Run, train
 
 MARKER = "SYNTHETIC.txt"
-PPI_SETTINGS = {"epochs": 20, "batch_size": 32, "unlisted_partners": 16}
+SETTINGS = {
+    "ppi": {"epochs": 20, "batch_size": 32, "unlisted_partners": 16},
+    "sip": {"epochs": 10, "batch_size": 16},
+}
 
 
 def demo(
@@ -23,18 +29,22 @@ def demo(
     write_text(out / MARKER, "`protpair demo` generated this data, and rewrites it on each run.\n")
     log.info("This demo runs on synthetic data: its figures say nothing about real proteins")
     links, sequences = write_network(out / "input")
+    positives, negatives = write_classes(out / "input")
+    anew: dict[str, Any] = {"overwrite": True, "synthetic": True}
     with cluster.connect(address):
-        data = prepare_ppi(
-            links,
-            sequences,
-            out=out / "ppi-data",
-            settings={"split": "unseen"},
-            overwrite=True,
-            synthetic=True,
-        )
+        prepared = [
+            prepare_ppi(
+                links, sequences, out=out / "ppi-data", settings={"split": "unseen"}, **anew
+            ),
+            prepare_sip(positives, negatives, out=out / "sip-data", **anew),
+        ]
         runs = {
-            "ppi": train(data, out / "ppi", workers=workers, settings=PPI_SETTINGS, overwrite=True)
+            data.task: train(
+                data, out / data.task, workers=workers, settings=SETTINGS[data.task], overwrite=True
+            )
+            for data in prepared
         }
+    predict(runs["sip"], positives, out=out / "sip-scores.tsv")
     pairs = pd.DataFrame({"protein1": "SYN0000", "protein2": ["SYN0001", "SYN0002", "SYN0003"]})
     write_text(out / "input" / "pairs.tsv", pairs.to_csv(sep="\t", index=False))
     predict(runs["ppi"], sequences, pairs, out=out / "ppi-scores.tsv")

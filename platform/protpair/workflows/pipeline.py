@@ -1,12 +1,13 @@
 """Prepare, train, evaluate and register as one job."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from protpair import cluster
 from protpair.datasets.ppi import prepare_ppi
+from protpair.datasets.sip import prepare_sip
 from protpair.formats.prepared import PreparedData
 from protpair.progress import log
 from protpair.settings.resolve import Choices
@@ -14,7 +15,7 @@ from protpair.storage import absolute, require_free
 from protpair.training.command import RECORD, Run, train
 from protpair.training.recipes import RECIPES, resolve_settings
 
-PREPARE = {"ppi": prepare_ppi}
+PREPARE: dict[str, Callable[..., PreparedData]] = {"ppi": prepare_ppi, "sip": prepare_sip}
 
 
 def leave_uploaded_folder() -> None:

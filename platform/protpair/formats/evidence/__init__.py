@@ -1,0 +1,1 @@
+"""Reads evidence of self-interaction from interaction databases and from UniProt."""

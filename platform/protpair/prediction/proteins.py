@@ -1,0 +1,83 @@
+"""Scores for self-interaction."""
+
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from protpair.errors import ProtpairError
+from protpair.features.descriptors import featurise
+from protpair.features.profiles.base import ProfileSource
+from protpair.features.profiles.sources import source_for_model
+from protpair.formats.catalogue import Catalogue
+from protpair.formats.pairs import PairSource
+from protpair.models.bundle import Bundle
+from protpair.models.zm_slstm import ZmSlstm
+from protpair.nn.kernels.threads import thread_count
+from protpair.prediction.predictor import Predictor
+from protpair.progress import log
+from protpair.storage import PathLike
+
+BATCH_PROTEINS = 2000
+
+
+class ProteinPredictor(Predictor):
+    def __init__(
+        self, bundle: Bundle, database: PathLike | None = None, matrices: PathLike | None = None
+    ) -> None:
+        super().__init__(bundle)
+        self.database, self.matrices = database, matrices
+
+    @property
+    def model(self) -> ZmSlstm:
+        assert isinstance(self.bundle.model, ZmSlstm)
+        return self.bundle.model
+
+    def profile_source(self, catalogue: Catalogue) -> ProfileSource:
+        source = source_for_model(self.model.profiles, catalogue, self.database, self.matrices)
+        source.check(catalogue.sequences)
+        return source
+
+    def features(
+        self, sequences: list[str], source: ProfileSource
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each sequence's features, and whether its search had hits."""
+        results = []
+        for start in range(0, len(sequences), BATCH_PROTEINS):
+            is_slow = source.describe()["kind"] != "blosum" or start
+            message = f"Profiles: {start:,} of {len(sequences):,}"
+            log.log(logging.INFO if is_slow else logging.DEBUG, message)
+            batch = sequences[start : start + BATCH_PROTEINS]
+            results.append(featurise(batch, source, self.model.order, thread_count()))
+        features, has_hits = map(np.concatenate, zip(*results, strict=True))
+        return features, has_hits
+
+    def batches(
+        self,
+        catalogue: Catalogue,
+        pairs: PairSource | None = None,
+        threshold: float | None = None,
+        skip_missing: bool = False,
+    ) -> Iterator[pa.RecordBatch]:
+        if pairs is not None:
+            raise ProtpairError("this model scores single proteins, so it takes no pairs")
+        cut, source = self.threshold(threshold), self.profile_source(catalogue)
+        features, has_hits = self.features(catalogue.sequences, source)
+        numbers = np.array([catalogue.numbers[name] for name in catalogue.names])
+        score = self.model.predict(features).astype(np.float64)[numbers]
+        used, trained_on = source.describe(), self.model.profiles
+        checksums = [each.get("database", {}).get("checksum") for each in (used, trained_on)]
+        notes = {
+            "no hits: scored on BLOSUM62 rows": ~has_hits[numbers] & (used["kind"] != "blosum"),
+            "profile may be from another database than in training": np.array(
+                checksums[0] != checksums[1]
+            ),
+        }
+        table = {
+            "protein": pa.array(catalogue.names, pa.string()),
+            "score": score,
+            "interacts": score >= cut,
+            "note": self.notes(self.is_unusual_length(catalogue.lengths[numbers]), notes),
+        }
+        return iter([pa.record_batch(table)])
