@@ -1,11 +1,13 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 import protpair
 from protpair.datasets.synthetic import write_classes, write_network
+from support import QUICK, SERVED, free_port, labelled_table, need_programs, train_here
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("RAY_ADDRESS", None)
@@ -61,8 +63,6 @@ def ppi_data(ray_cluster, network, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def ppi_run(ppi_data, tmp_path_factory):
-    from support import QUICK
-
     out = tmp_path_factory.mktemp("runs") / "two workers"
     return protpair.train(ppi_data, out, workers=2, settings=QUICK, name="pairs")
 
@@ -77,3 +77,44 @@ def sip_data(ray_cluster, tmp_path_factory):
 def sip_run(sip_data, tmp_path_factory):
     settings = {"epochs": 10, "batch_size": 16}
     return protpair.train(sip_data, tmp_path_factory.mktemp("sip"), workers=2, settings=settings)
+
+
+@pytest.fixture(scope="session")
+def searching(ray_cluster, tmp_path_factory):
+    """A bundle of MMseqs2 profiles, its labelled proteins, and a database of the first 40."""
+    need_programs("mmseqs")
+    table, folder = labelled_table(), tmp_path_factory.mktemp("searching")
+    database = folder / "db.fasta"
+    database.write_text("".join(f">{at}\n{text}\n" for at, text in enumerate(table.sequence[:40])))
+    data = protpair.prepare_sip(labels=table, database=database, out=folder / "data")
+    return train_here(data, overrides={"epochs": 2}), table, database
+
+
+@pytest.fixture(scope="session")
+def server(ppi_run, sip_run):
+    """Both models on Ray Serve, the pair model by way of an alias in MLflow's registry."""
+    import mlflow
+    from ray import serve
+
+    from protpair.serving.app import build
+    from protpair.tracking import Tracker
+
+    def register(bundle, folder):
+        bundle.save(folder)
+        tracker = Tracker()
+        tracker.start("served", {}, {})
+        tracker.register("served", folder, [])
+
+    def deploy(champion):
+        mlflow.MlflowClient().set_registered_model_alias("served", "champion", champion)
+        models = {"ppi": "models:/served@champion", "sip": str(sip_run.folder)}
+        serve.run(build(SERVED | models), name="protpair")
+
+    register(protpair.load(ppi_run).bundle, ppi_run.folder.parent / "model")
+    port = free_port()
+    serve.start(http_options={"host": "127.0.0.1", "port": port})
+    deploy(champion=1)
+    yield SimpleNamespace(
+        url=f"http://127.0.0.1:{port}", port=port, register=register, deploy=deploy
+    )
+    serve.shutdown()

@@ -20,11 +20,27 @@ from protpair.features.residue_vectors import residue_vectors
 from protpair.formats.pairs import read_scored_pairs
 from protpair.formats.sequences import read_sequences
 from protpair.models.or_rcnn import OrRcnn
+from protpair.settings.resolve import Choices
 from protpair.settings.schema import OrRcnnSettings
+from protpair.training.loop import fit
+from protpair.training.recipes import make_plan, resolve_settings
 
 ROOT = Path(__file__).parents[1]
 PROTPAIR = [sys.executable, "-m", "protpair"]
 QUICK = {"epochs": 20, "batch_size": 16, "hidden": 20, "repeats": 2, "unlisted_partners": 16}
+SERVED = {
+    "max_body_bytes": 1_000_000,
+    "max_sequences": 500,
+    "max_residues": 400_000,
+    "max_pairs": 5000,
+    "max_queued_requests": 12,
+    "max_replicas": 2,
+    "target_requests": 3,
+    "upscale_seconds": 1,
+    "downscale_seconds": 3,
+    "replica_cpus": 0,
+    "threads": 1,
+}
 
 
 def user_environment(**extra):
@@ -99,3 +115,21 @@ def matrix_text(sequence, scores, width=4, footer=True):
         cells = "".join(f"{score:{width}}" for score in row)
         lines.append(f"{number:5} {residue}  {cells} {'   0' * 20}  0.50 0.35")
     return "\n".join(lines + ["", "       K     Lambda", "PSI Gapped 0.05 0.26"] * footer) + "\n"
+
+
+def random_sequence(random, length=100):
+    return "".join(random.choice(list(STANDARD), length))
+
+
+def labelled_table(count=60):
+    random = np.random.default_rng(0)
+    rows = [(f"p{at}", int(at % 4 == 0), random_sequence(random)) for at in range(count)]
+    return pd.DataFrame(rows, columns=["id", "label", "sequence"])
+
+
+def train_here(data, **choices):
+    """A bundle trained in this process, without the start of Ray Train."""
+    from protpair.training.command import finish
+
+    plan = make_plan(data, resolve_settings(data, Choices(**choices)))
+    return finish(plan, fit(plan.objective(plan.model, data.proteins())), data)

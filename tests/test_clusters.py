@@ -4,15 +4,28 @@ import contextlib
 import ipaddress
 import json
 import os
+import shlex
+import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import psutil
+import pytest
+import requests
 
 import protpair
-from support import PROTPAIR, QUICK, ROOT, run_cli, user_environment, wait_until
+from support import (
+    PROTPAIR,
+    QUICK,
+    ROOT,
+    free_port,
+    need_programs,
+    run_cli,
+    user_environment,
+    wait_until,
+)
 
 # Loaded by every Python process of the cluster: notes each address that one looks up or dials.
 WATCHER = """
@@ -49,12 +62,14 @@ def is_gone(process):
 
 
 @contextlib.contextmanager
-def watched(command, folder, **options):
+def watched(command, folder, variables=(), **options):
     """Runs `command` as a terminal would, and checks afterwards that it contacted nothing."""
     (folder / "sitecustomize.py").write_text(WATCHER)
     contacts = folder / "contacts"
     contacts.touch()
-    environment = user_environment(PYTHONPATH=str(folder), CONTACTS=str(contacts))
+    environment = user_environment(
+        PYTHONPATH=str(folder), CONTACTS=str(contacts), **dict(variables)
+    )
     # A test run started in the background ignores SIGINT, and children would inherit that.
     options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     process = psutil.Popen(command, env=environment, start_new_session=True, text=True, **options)
@@ -95,7 +110,10 @@ def test_a_private_cluster_is_quiet_ends_on_ctrl_c_and_its_run_resumes(ppi_data,
     assert metrics["test"]["mae"] < 0.05
 
 
-def test_a_job_runs_the_demo_on_the_readmes_head(tmp_path):
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The demo's folder and output, from a job on the README's head."""
+    tmp_path = tmp_path_factory.mktemp("job")
     ray = str(Path(sys.executable).with_name("ray"))
     log = tmp_path / "head.log"
     with (
@@ -110,5 +128,39 @@ def test_a_job_runs_the_demo_on_the_readmes_head(tmp_path):
         )  # fmt: skip
         assert job.returncode == 0, job.stdout + job.stderr
         interrupt(head)
+    return tmp_path / "demo", job.stdout
+
+
+def test_a_job_trains_both_models(demo):
     for task in ("ppi", "sip"):
-        assert protpair.load(tmp_path / "demo" / task).bundle.metrics["test"]["auroc"] > 0.9
+        assert protpair.load(demo[0] / task).bundle.metrics["test"]["auroc"] > 0.9
+
+
+def test_the_demos_last_lines_serve_with_a_key_metrics_and_a_reload(demo, ppi_run, tmp_path):
+    need_programs("curl")
+    port, metrics_port = free_port(), free_port()
+    lines = demo[1].replace(":8000", f":{port}").splitlines()
+    [at] = [at for at, line in enumerate(lines) if line.startswith("curl ")]
+    serve, curl = map(shlex.split, lines[at - 1 : at + 1])
+    serve += ["--port", str(port), "--metrics-port", str(metrics_port)]
+
+    def ask(*extra):
+        return json.loads(subprocess.run([*curl, *extra], capture_output=True, check=True).stdout)
+
+    def metrics():
+        return requests.get(f"http://127.0.0.1:{metrics_port}/metrics").text
+
+    with watched(serve, tmp_path, {"PROTPAIR_API_KEY": "key"}, stderr=subprocess.PIPE) as process:
+        assert any(line.startswith("Serving ") for line in process.stderr)
+        assert "API key" in ask()["detail"]
+        first = ask("-H", "Authorization: Bearer key")
+        assert [row["interacts"] for row in first["predictions"][:3]] == [True, False, False]
+        wait_until(lambda: "protpair_predictions" in metrics())
+
+        shutil.copytree(ppi_run, demo[0] / "ppi/model", dirs_exist_ok=True)
+        process.send_signal(signal.SIGHUP)
+        assert any(line.startswith("Serving ") for line in process.stderr)
+        wait_until(
+            lambda: ask("-H", "X-API-Key: key")["model"]["version"] == ppi_run.metrics["version"]
+        )
+        assert "Traceback" not in interrupt(process)

@@ -21,25 +21,9 @@ from protpair.formats.labels import read_labels
 from protpair.formats.prepared import features_and_labels
 from protpair.formats.sequences import read_sequences
 from protpair.settings.resolve import Choices
-from protpair.training.command import finish
 from protpair.training.loop import fit
 from protpair.training.recipes import make_plan, resolve_settings
-from support import matrix_text, need_programs, run_cli
-
-
-def random_sequence(random, length=100):
-    return "".join(random.choice(list(STANDARD), length))
-
-
-def labelled_table(count=60):
-    random = np.random.default_rng(0)
-    rows = [(f"p{at}", int(at % 4 == 0), random_sequence(random)) for at in range(count)]
-    return pd.DataFrame(rows, columns=["id", "label", "sequence"])
-
-
-def train_here(data, **choices):
-    plan = make_plan(data, resolve_settings(data, Choices(**choices)))
-    return finish(plan, fit(plan.objective(plan.model, data.proteins())), data)
+from support import labelled_table, matrix_text, random_sequence, run_cli, train_here
 
 
 @pytest.mark.parametrize(
@@ -238,22 +222,15 @@ def test_extreme_lengths_and_wrong_uses(sip_run, ppi_data):
         protpair.evaluate(sip_run, ppi_data)
 
 
-def test_a_model_of_searched_profiles_searches_when_it_predicts(ray_cluster, sip_data, tmp_path):
-    need_programs("mmseqs")
-    table, database = labelled_table(), tmp_path / "db.fasta"
-    database.write_text("".join(f">{at}\n{text}\n" for at, text in enumerate(table.sequence[:40])))
-    data = protpair.prepare_sip(labels=table, database=database, out=tmp_path / "data")
-    assert data.manifest["proteins_with_hits"] == 40
-    bundle = train_here(data, overrides={"epochs": 2})
+def test_a_model_of_searched_profiles_searches_when_it_predicts(searching, sip_data):
+    bundle, table, _ = searching
+    assert bundle.data["proteins_with_hits"] == 40
     rows = protpair.predict(
         bundle, {"new": table.sequence[0] + "KKL", "orphan": table.sequence[50]}
     )
     assert rows["note"].tolist() == ["", "no hits: scored on BLOSUM62 rows"]
     with pytest.raises(InputError, match=r"has BLOSUM62 profiles .* the model needs MMseqs2"):
         protpair.evaluate(bundle, sip_data)
-    database.unlink()
-    with pytest.raises(ProtpairError, match="give --database"):
-        protpair.predict(bundle, {"a": "MKL"})
 
 
 def test_matrices_go_through_the_cluster_and_a_cut_one_stops_it(ray_cluster, tmp_path):

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from protpair.evaluation.command import evaluate as evaluate
     from protpair.prediction.command import load as load
     from protpair.prediction.command import predict as predict
+    from protpair.prediction.screen import screen as screen
     from protpair.progress import show_progress as show_progress
+    from protpair.serving.command import serve as serve
     from protpair.training.command import train as train
     from protpair.workflows.demo import demo as demo
 
@@ -29,6 +31,8 @@ _MODULES = {
     "predict": "prediction.command",
     "prepare_ppi": "datasets.ppi",
     "prepare_sip": "datasets.sip",
+    "screen": "prediction.screen",
+    "serve": "serving.command",
     "show_progress": "progress",
     "train": "training.command",
 }

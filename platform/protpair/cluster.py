@@ -35,7 +35,7 @@ def node_cpus() -> int:
 
 
 @contextmanager
-def _private_cluster() -> Iterator[None]:
+def _private_cluster(metrics_port: int | None) -> Iterator[None]:
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
     environment = {
         PRIVATE: "1",
@@ -64,6 +64,7 @@ def _private_cluster() -> Iterator[None]:
                 logging_level=logging.ERROR,
                 log_to_driver=False,
                 _temp_dir=folder,
+                _metrics_export_port=metrics_port,
             )
         yield
 
@@ -88,12 +89,12 @@ def _quieten_libraries() -> None:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
     context.print_on_execution_start = False
-    for name in ("ray.data", "ray.train"):
+    for name in ("ray.data", "ray.train", "ray.serve"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
 @contextmanager
-def connect(address: str | None = None) -> Iterator[None]:
+def connect(address: str | None = None, metrics_port: int | None = None) -> Iterator[None]:
     """Uses the cluster that is already connected, the one at `address`, or a private one.
 
     RAY_ADDRESS, which Ray sets for a submitted job, stands in for `address`.
@@ -103,6 +104,6 @@ def connect(address: str | None = None) -> Iterator[None]:
         return
     address = address or os.environ.get("RAY_ADDRESS")
     log.info("Joining the Ray cluster" if address else "Starting a private Ray cluster")
-    with _joined_cluster(address) if address else _private_cluster():
+    with _joined_cluster(address) if address else _private_cluster(metrics_port):
         _quieten_libraries()
         yield

@@ -158,14 +158,31 @@ class Tracker:
 
 
 @contextmanager
-def fetched_bundle(address: str) -> Iterator[Path]:
-    """A temporary copy of the bundle at an MLflow address. None of the model's code is run."""
+def _reading(address: str) -> Iterator[Any]:
     uri = tracking_uri()
     if (database := _database(uri)) and not database.exists():
         raise InputError(address, f"there is no {database}; set MLFLOW_TRACKING_URI")
-    with _mlflow(uri) as mlflow, tempfile.TemporaryDirectory() as folder:
+    with _mlflow(uri) as mlflow:
         try:
-            copy = Path(mlflow.artifacts.download_artifacts(address, dst_path=folder))
+            yield mlflow
         except mlflow.MlflowException as error:
             raise InputError(address, _one_line(error)) from None
+
+
+def pinned(address: str) -> str:
+    """`models:/NAME@alias` as the version that the alias points to now."""
+    name, _, alias = address.removeprefix("models:/").partition("@")
+    if not alias:
+        return address
+    with _reading(address) as mlflow:
+        number = mlflow.MlflowClient().get_model_version_by_alias(name, alias).version
+    return f"models:/{name}/{number}"
+
+
+@contextmanager
+def fetched_bundle(address: str) -> Iterator[Path]:
+    """A temporary copy of the bundle at an MLflow address. None of the model's code is run."""
+    with tempfile.TemporaryDirectory() as folder:
+        with _reading(address) as mlflow:
+            copy = Path(mlflow.artifacts.download_artifacts(address, dst_path=folder))
         yield copy / "artifacts" / "model"

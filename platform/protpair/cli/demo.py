@@ -20,6 +20,16 @@ def demo(
         print(f"\n{run.metrics['model'].upper()} on SYNTHETIC data")
         print_results(run)
         print("\n" + "".join((out / f"{task}-scores.tsv").read_text().splitlines(True)[:4]))
-    words = [Path(sys.executable).with_name("protpair"), "predict", "--model", out / "ppi/model"]
-    words += ["--sequences", out / "input/proteins.fasta", "--pairs", out / "input/pairs.tsv"]
-    print(f"To score pairs:\n  {shlex.join(map(str, words))}")
+    program = Path(sys.executable).with_name("protpair")
+    command: list[object] = [program] if program.exists() else [sys.executable, "-m", "protpair"]
+    command += [
+        "serve",
+        "--ppi",
+        out.absolute() / "ppi/model",
+        "--sip",
+        out.absolute() / "sip/model",
+    ]
+    request = f"@{out.absolute() / 'input/request.json'}"
+    print("To serve both models, with a web page at http://127.0.0.1:8000, and then to ask them:")
+    print(shlex.join(map(str, command)))
+    print(shlex.join(["curl", "http://127.0.0.1:8000/v1/ppi", "--data", request]))

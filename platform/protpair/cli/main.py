@@ -1,4 +1,4 @@
-from protpair.cli import demo, download, evaluate, predict, prepare, train
+from protpair.cli import demo, download, evaluate, predict, prepare, screen, serve, train
 from protpair.cli.runner import new_app, run
 
 app = new_app(help="Predict protein interactions from sequence.", no_args_is_help=True)
@@ -8,6 +8,8 @@ app.add_typer(prepare.app, name="prepare")
 app.command()(train.train)
 app.command()(evaluate.evaluate)
 app.command()(predict.predict)
+app.command()(screen.screen)
+app.command()(serve.serve)
 
 
 def main() -> None:

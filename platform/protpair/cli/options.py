@@ -25,8 +25,17 @@ Assignments = Annotated[
 Address = Annotated[
     str | None, Option(help="A Ray cluster to join; without one, a private one is started.")
 ]
+SpreadAddress = Annotated[
+    str | None, Option("--address", help="A Ray cluster to spread the work over.")
+]
+Table = Annotated[
+    Path | None, Option(help="A .tsv, .csv or .parquet file; by default standard output.")
+]
 Workers = Annotated[
     int | None, Option(min=1, help="Training workers; by default one a GPU, or one on all CPUs.")
+]
+Gpus = Annotated[
+    bool, Option("--gpus", help="Ask an autoscaling cluster for GPUs that it has not started.")
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result in --out.")]
 Resume = Annotated[bool, Option("--resume", help="Carry on from the last checkpoint in --out.")]

@@ -37,6 +37,7 @@ def pipeline(
     matrices: options.Matrices = None,
     aliases: options.Aliases = None,
     workers: options.Workers = None,
+    gpus: options.Gpus = False,
     preset: options.Preset = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
@@ -67,5 +68,5 @@ def pipeline(
     leave_uploaded_folder()
     out = out or Path("runs") / task
     return print_results(
-        run_pipeline(task, inputs, out, choices, workers, resume, overwrite, address)
+        run_pipeline(task, inputs, out, choices, workers, gpus, resume, overwrite, address)
     )

@@ -13,9 +13,7 @@ def predict(
     pairs: Annotated[
         Path | None, Option(help="Two ids a row; without it, all against all.")
     ] = None,
-    out: Annotated[
-        Path | None, Option(help="A .tsv, .csv or .parquet file; by default standard output.")
-    ] = None,
+    out: options.Table = None,
     aliases: options.Aliases = None,
     threshold: options.Threshold = None,
     skip_missing: Annotated[
@@ -23,6 +21,7 @@ def predict(
     ] = False,
     database: options.Database = None,
     matrices: options.Matrices = None,
+    address: options.SpreadAddress = None,
 ) -> None:
     """Score proteins or pairs: one output row for each input row."""
     protpair.predict(
@@ -35,4 +34,5 @@ def predict(
         skip_missing=skip_missing,
         database=database,
         matrices=matrices,
+        address=address,
     )

@@ -17,7 +17,6 @@ from protpair.datasets.links import LinkStore
 from protpair.datasets.pair_keys import keys_of
 from protpair.datasets.pair_shards import ShardWriter
 from protpair.datasets.pair_splits import PARTS, Split, UnlistedSampler, split_pairs
-from protpair.datasets.parallel import map_on_cluster
 from protpair.errors import InputError, ProtpairError, examples
 from protpair.formats.catalogue import Catalogue
 from protpair.formats.pairs import PairReader, PairSource, read_scored_pairs
@@ -30,6 +29,7 @@ from protpair.formats.prepared import (
 )
 from protpair.formats.scores import Scale, target_of
 from protpair.formats.sequences import AliasSource, SequenceSource, read_sequences
+from protpair.parallel import map_on_cluster
 from protpair.progress import log
 from protpair.settings.resolve import Choices
 from protpair.settings.schema import OrRcnnSettings, PpiDataSettings

@@ -1,6 +1,5 @@
 """`prepare sip`: labelled proteins in, their features, parts and a manifest out."""
 
-import itertools
 import os
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -14,10 +13,9 @@ from pyarrow import parquet
 from protpair import cluster
 from protpair.datasets.evidence import label_by_evidence
 from protpair.datasets.pair_splits import PARTS
-from protpair.datasets.parallel import map_on_cluster
 from protpair.datasets.protein_splits import near_identical_groups, split_groups
 from protpair.errors import InputError, ProtpairError, examples
-from protpair.features.descriptors import featurise
+from protpair.features.descriptors import featurise_all
 from protpair.features.profiles.base import ProfileSource
 from protpair.features.profiles.sources import NAMES, source_for_data
 from protpair.formats.labels import Labelled, LabelSource, read_classes, read_labels
@@ -29,6 +27,7 @@ from protpair.formats.prepared import (
     write_manifest,
 )
 from protpair.formats.sequences import AliasSource, SequenceSource, read_sequences
+from protpair.parallel import map_on_cluster
 from protpair.progress import log
 from protpair.settings.resolve import Choices
 from protpair.settings.schema import SipDataSettings, ZmSlstmSettings
@@ -190,13 +189,4 @@ def _featurise(
 ) -> tuple[np.ndarray, np.ndarray]:
     log.info("Making %s profiles", NAMES[source.describe()["kind"]])
     cpus = cluster.node_cpus() if source.wants_whole_node else 1
-    count = -(-len(sequences) // source.batch_size)
-    cuts = np.linspace(0, len(sequences), count + 1, dtype=int)
-    batches = [sequences[start:stop] for start, stop in itertools.pairwise(cuts)]
-    work, results = partial(featurise, source=source, order=order, threads=cpus), []
-    for done, result in zip(cuts[1:], map_on_cluster(work, batches, cpus), strict=True):
-        results.append(result)
-        if len(results) % max(1, count // 50) == 0:
-            log.info("Profiles: %s of %s", f"{done:,}", f"{len(sequences):,}")
-    features, has_hits = map(np.concatenate, zip(*results, strict=True))
-    return features, has_hits
+    return featurise_all(sequences, source, order, cpus, partial(map_on_cluster, cpus=cpus))

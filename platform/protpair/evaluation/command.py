@@ -8,11 +8,13 @@ from protpair.errors import InputError, ProtpairError
 from protpair.evaluation.binary import Metrics
 from protpair.evaluation.held_out import HeldOut, HeldOutPairs, HeldOutProteins, held_out
 from protpair.evaluation.report import write_results
+from protpair.features.descriptors import featurise_all
 from protpair.formats.labels import Labelled, LabelSource, read_classes, read_labels
 from protpair.formats.pairs import PairSource, read_scored_pairs
 from protpair.formats.prepared import PreparedData
 from protpair.formats.scores import target_of
 from protpair.formats.sequences import AliasSource, SequenceSource, read_sequences
+from protpair.nn.kernels.threads import thread_count
 from protpair.prediction.command import ModelSource, load
 from protpair.prediction.pairs import PairPredictor
 from protpair.prediction.proteins import ProteinPredictor
@@ -29,7 +31,8 @@ def _labelled_proteins(predictor: ProteinPredictor, labelled: Labelled) -> HeldO
     catalogue, labels = labelled.catalogue, labelled.positive
     if labels.all() or not labels.any():
         raise InputError(catalogue.source, "has one class only")
-    features, _ = predictor.features(catalogue.sequences, predictor.profile_source(catalogue))
+    source = predictor.profile_source(catalogue)
+    features, _ = featurise_all(catalogue.sequences, source, predictor.model.order, thread_count())
     return HeldOutProteins(predictor, catalogue.sequences, features, labels, np.arange(len(labels)))
 
 

@@ -1,6 +1,9 @@
 """A protein as one vector: moments, composition, a summary of its profile, and its stretches."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +11,7 @@ from protpair.features.alphabet import STANDARD, token_mixtures, tokenise
 from protpair.features.profiles.base import HOMOLOGUE_KINDS, Profile, ProfileSource, blosum_rows
 from protpair.features.stretches import STRETCHES, describe_stretches
 from protpair.features.zernike import orders, zernike_moments
+from protpair.progress import log
 
 COMPOSITION = len(STANDARD) + 1
 SUMMARY = 2 * len(STANDARD) + 10 + HOMOLOGUE_KINDS
@@ -54,3 +58,23 @@ def featurise(
     moments = zernike_moments([profile.scores for profile in profiles], order)
     has_hits = np.array([profile.has_hits for profile in profiles])
     return np.hstack([moments, others], dtype=np.float32), has_hits
+
+
+def featurise_all(
+    sequences: Sequence[str],
+    source: ProfileSource,
+    order: int,
+    threads: int,
+    spread: Callable[..., Iterator[Any]] = map,
+) -> tuple[np.ndarray, np.ndarray]:
+    """`featurise` in batches of the size that suits the source, which `spread` maps it over."""
+    count = -(-len(sequences) // source.batch_size)
+    cuts = np.linspace(0, len(sequences), count + 1, dtype=int)
+    batches = [sequences[start:stop] for start, stop in itertools.pairwise(cuts)]
+    work, results = partial(featurise, source=source, order=order, threads=threads), []
+    for done, result in zip(cuts[1:], spread(work, batches), strict=True):
+        results.append(result)
+        if count > 1 and len(results) % max(1, count // 50) == 0:
+            log.info("Profiles: %s of %s", f"{done:,}", f"{len(sequences):,}")
+    features, has_hits = map(np.concatenate, zip(*results, strict=True))
+    return features, has_hits

@@ -19,6 +19,7 @@ from protpair.storage import PathLike
 
 PairSource: TypeAlias = PathLike | pd.DataFrame | Iterable[Sequence[object]]
 CHUNK_CHARACTERS = 2**24
+MAX_UNASKED_PAIRS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,24 @@ def _join(chunks: Iterable[Pairs], catalogue: Catalogue) -> Pairs:
         rows.append(np.array(numbers, np.int32)[chunk.rows])
         scores += [] if chunk.scores is None else [chunk.scores]
     return Pairs(list(places), catalogue.find(places), np.concatenate(rows), np.concatenate(scores))
+
+
+def all_pairs(catalogue: Catalogue) -> Pairs:
+    """Each id with every later one."""
+    names = list(catalogue.numbers)
+    count = len(names) * (len(names) - 1) // 2
+    if not count:
+        raise InputError(catalogue.source, "holds one protein; a pair needs two")
+    if count > MAX_UNASKED_PAIRS:
+        cause = (
+            f"{len(names):,} proteins make {count:,} pairs, and the limit is {MAX_UNASKED_PAIRS:,}"
+        )
+        raise InputError(catalogue.source, f"{cause}; give --pairs, or use `screen`")
+    later = np.arange(len(names), dtype=np.int32)
+    rows = np.empty((count, 2), np.int32)
+    rows[:, 0] = np.repeat(later, later[::-1])
+    np.concatenate([later[start + 1 :] for start in later], out=rows[:, 1])
+    return Pairs(names, catalogue.find(names), rows)
 
 
 def read_pairs(source: PairSource, catalogue: Catalogue, skip_missing: bool = False) -> Pairs:

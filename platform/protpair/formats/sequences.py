@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
+from typing import TextIO, TypeAlias
 
 import pandas as pd
 
@@ -80,6 +80,14 @@ def _read_aliases(path: PathLike) -> tuple[bool, list[tuple[str, str]]]:
     return is_preferred, [(row[0], row[1]) for row in rows if len(row) >= 2]
 
 
+def parse_sequences(stream: TextIO, source: object) -> Catalogue:
+    """FASTA, or a table of id and sequence."""
+    head = read_head(stream, source)
+    if any(line.lstrip().startswith(">") for line in head):
+        return Catalogue(fasta_records(itertools.chain(head, stream), source), source)
+    return Catalogue(_table_records(head, stream, source), source)
+
+
 def _catalogue(source: SequenceSource) -> Catalogue:
     if isinstance(source, Catalogue):
         return source
@@ -91,10 +99,7 @@ def _catalogue(source: SequenceSource) -> Catalogue:
                 raise InputError("sequences", f"{quoted(str(name))} is not given as text")
         return Catalogue(((str(name), text, None) for name, text in source.items()), "sequences")
     with open_text(source) as stream:
-        head = read_head(stream, source)
-        if any(line.lstrip().startswith(">") for line in head):
-            return Catalogue(fasta_records(itertools.chain(head, stream), source), source)
-        return Catalogue(_table_records(head, stream, source), source)
+        return parse_sequences(stream, source)
 
 
 def read_sequences(source: SequenceSource, aliases: AliasSource = None) -> Catalogue:

@@ -32,18 +32,22 @@ class Bundle:
     baselines: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
     version: str = ""  # the start of the weights' hash, once saved
 
+    def __post_init__(self) -> None:
+        self.training_digests = np.sort(self.training_digests)
+
     @property
     def synthetic(self) -> bool:
         return self.data["synthetic"]
 
     def has_seen(self, digests: np.ndarray) -> np.ndarray:
-        return np.isin(digests, self.training_digests)
+        places = np.searchsorted(self.training_digests, digests)
+        return self.training_digests.take(places, mode="clip") == digests
 
     def save(self, folder: PathLike) -> None:
         tensors = {
             name: value.cpu().contiguous() for name, value in self.model.state_dict().items()
         }
-        tensors[_TRAINING_DIGESTS] = torch.tensor(np.sort(self.training_digests).view(np.int64))
+        tensors[_TRAINING_DIGESTS] = torch.tensor(self.training_digests.view(np.int64))
         for name, arrays in self.baselines.items():
             for key, array in arrays.items():
                 tensors[f"{_BASELINE}{name}.{key}"] = torch.tensor(array).contiguous()

@@ -109,7 +109,12 @@ class OrRcnn(Model):
         ]
         return PairScores(*(torch.cat(field).cpu().numpy() for field in zip(*blocks, strict=True)))
 
-    def score(self, logits: Tensor) -> Tensor:
+    @torch.no_grad()
+    def scores(self, vectors: Tensor, pairs: np.ndarray) -> np.ndarray:
+        """`predict(...).score` alone, which is all that a screen needs of most pairs."""
+        return self._score(self.head(vectors, vectors, pairs)).cpu().numpy()
+
+    def _score(self, logits: Tensor) -> Tensor:
         """The `score` column: what pairs are ranked by."""
         score = logits[:, : self.confidence_outputs].sigmoid().sum(dim=1)
         if self.target == "scores" and not self.is_regression:
@@ -128,4 +133,4 @@ class OrRcnn(Model):
                 above = votes[:, None] > torch.arange(self.bins - 1, device=votes.device)
         if self.target == "labels":
             listed_score = torch.full_like(listed_score, torch.nan)
-        return self.score(logits), listed_score, above
+        return self._score(logits), listed_score, above

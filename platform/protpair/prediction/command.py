@@ -12,13 +12,18 @@ from protpair.models.bundle import Bundle, load_bundle
 from protpair.prediction.pairs import PairPredictor
 from protpair.prediction.predictor import Predictor
 from protpair.prediction.proteins import ProteinPredictor
+from protpair.prediction.spreading import spread_over
 from protpair.storage import PathLike
 
 ModelSource = PathLike | Bundle | Predictor
 
 
 def load(
-    model: ModelSource, *, database: PathLike | None = None, matrices: PathLike | None = None
+    model: ModelSource,
+    *,
+    database: PathLike | None = None,
+    matrices: PathLike | None = None,
+    use_gpu: bool = True,
 ) -> Predictor:
     """The model in a bundle folder, a run's folder or at an MLflow address, on a GPU if any.
 
@@ -35,7 +40,7 @@ def load(
             bundle = load_bundle(folder)
     else:
         bundle = load_bundle(model)
-    if torch.cuda.is_available():
+    if use_gpu and torch.cuda.is_available():
         bundle.model.cuda()
     if bundle.model.task == "sip":
         return ProteinPredictor(bundle, database, matrices)
@@ -55,10 +60,12 @@ def predict(
     skip_missing: bool = False,
     database: PathLike | None = None,
     matrices: PathLike | None = None,
+    address: str | None = None,
 ) -> pd.DataFrame | None:
     """One row for each input row: as a DataFrame, or streamed to `out` ("-": standard output)."""
     check_output(out, sequences, pairs, aliases, database)
-    batches = load(model, database=database, matrices=matrices).batches(
-        read_sequences(sequences, aliases), pairs, threshold, skip_missing
-    )
-    return deliver(batches, out)
+    predictor = load(model, database=database, matrices=matrices, use_gpu=address is None)
+    catalogue = read_sequences(sequences, aliases)
+    with spread_over(address) as spread:
+        batches = predictor.batches(catalogue, pairs, threshold, skip_missing, spread)
+        return deliver(batches, out)

@@ -2,25 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import torch
 from torch import Tensor
 
 from protpair.errors import InputError
 from protpair.features.alphabet import tokenise
 from protpair.formats.catalogue import MISSING, Catalogue
-from protpair.formats.pairs import Pairs, PairSource, read_pairs
+from protpair.formats.pairs import PairSource, all_pairs, read_pairs
 from protpair.formats.text import find_column
 from protpair.models.or_rcnn import OrRcnn
 from protpair.nn.kernels.threads import threads_for_kernels
 from protpair.prediction.predictor import Predictor
+from protpair.prediction.spreading import Spread
 from protpair.progress import log
 
 BATCH_PAIRS = 2**17
-MAX_UNASKED_PAIRS = 50_000_000
+BATCH_PROTEINS = 5000
 
 
 @dataclass(frozen=True)
@@ -32,24 +35,6 @@ class Encoded:
     seen: np.ndarray
     unusual_length: np.ndarray
     vectors: Tensor
-
-
-def all_pairs(catalogue: Catalogue) -> Pairs:
-    """Each id with every later one."""
-    names = list(catalogue.numbers)
-    count = len(names) * (len(names) - 1) // 2
-    if not count:
-        raise InputError(catalogue.source, "holds one protein; a pair needs two")
-    if count > MAX_UNASKED_PAIRS:
-        cause = (
-            f"{len(names):,} proteins make {count:,} pairs, and the limit is {MAX_UNASKED_PAIRS:,}"
-        )
-        raise InputError(catalogue.source, f"{cause}; give --pairs")
-    later = np.arange(len(names), dtype=np.int32)
-    rows = np.empty((count, 2), np.int32)
-    rows[:, 0] = np.repeat(later, later[::-1])
-    np.concatenate([later[start + 1 :] for start in later], out=rows[:, 1])
-    return Pairs(names, catalogue.find(names), rows)
 
 
 class PairPredictor(Predictor):
@@ -64,19 +49,26 @@ class PairPredictor(Predictor):
         with threads_for_kernels():
             return self.model.encode([tokenise(sequence) for sequence in sequences])
 
-    def encode(self, catalogue: Catalogue, names: Sequence[str], proteins: np.ndarray) -> Encoded:
+    def encode(
+        self, catalogue: Catalogue, names: Sequence[str], proteins: np.ndarray, spread: Spread = map
+    ) -> Encoded:
         """Encodes the sequences that `proteins` numbers, one for each name."""
         found = proteins != MISSING
         used = np.unique(proteins[found])
+        texts = [catalogue.sequences[number] for number in used]
+        starts = range(0, max(1, len(texts)), BATCH_PROTEINS)
+        vectors = spread(self.vectors, [texts[at : at + BATCH_PROTEINS] for at in starts])
         return Encoded(
             pa.array(names, pa.string()),
             np.where(found, np.searchsorted(used, proteins), MISSING),
             self.bundle.has_seen(catalogue.digests[proteins]).astype(np.int8),
             found & self.is_unusual_length(catalogue.lengths[proteins]),
-            self.vectors([catalogue.sequences[number] for number in used]),
+            torch.cat(list(vectors)),
         )
 
-    def table(self, proteins: Encoded, pairs: np.ndarray, threshold: float) -> pa.RecordBatch:
+    def table(
+        self, proteins: Encoded, pairs: np.ndarray, threshold: float | np.ndarray
+    ) -> pa.RecordBatch:
         """The output rows for `pairs`, which holds places in `proteins.names`."""
         first, second = pairs.T
         rows = proteins.rows[pairs]
@@ -112,16 +104,18 @@ class PairPredictor(Predictor):
         pairs: PairSource | None = None,
         threshold: float | None = None,
         skip_missing: bool = False,
+        spread: Spread = map,
     ) -> Iterator[pa.RecordBatch]:
         """Without `pairs`, all against all."""
         cut = self.threshold(threshold)
         asked = (
             all_pairs(catalogue) if pairs is None else read_pairs(pairs, catalogue, skip_missing)
         )
-        proteins = self.encode(catalogue, asked.names, asked.proteins)
+        proteins = self.encode(catalogue, asked.names, asked.proteins, spread)
         self.warn_of_new_proteins(proteins)
         starts = range(0, len(asked.rows), BATCH_PAIRS)
-        return (self.table(proteins, asked.rows[at : at + BATCH_PAIRS], cut) for at in starts)
+        pieces = [asked.rows[at : at + BATCH_PAIRS] for at in starts]
+        return spread(partial(self.table, proteins, threshold=cut), pieces)
 
     def predict_inline(self, table: Any) -> pd.DataFrame:
         """Takes columns `sequence1` and `sequence2`; `protein1` and `protein2` are passed on."""

@@ -1,6 +1,7 @@
 """What the predictors of all models share."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,16 @@ from protpair.formats.pairs import PairSource
 from protpair.formats.sequences import AliasSource, SequenceSource, read_sequences
 from protpair.formats.tables import to_frame
 from protpair.models.bundle import Bundle
+from protpair.prediction.spreading import Spread
+
+
+@cache
+def _combinations(texts: tuple[str, ...]) -> pa.Array:
+    """The note for each set of `texts`, in the order of the number whose bits choose them."""
+    codes = range(2 ** len(texts))
+    return pa.array(
+        "; ".join(t for bit, t in enumerate(texts) if code >> bit & 1) for code in codes
+    )
 
 
 class Predictor:
@@ -28,6 +39,7 @@ class Predictor:
         pairs: PairSource | None = None,
         threshold: float | None = None,
         skip_missing: bool = False,
+        spread: Spread = map,
     ) -> Iterator[pa.RecordBatch]:
         """The output table in pieces. All input has been checked when this returns."""
         raise NotImplementedError
@@ -66,8 +78,4 @@ class Predictor:
         )
         flags["model trained on synthetic data"] = np.array(self.bundle.synthetic)
         codes = sum(flag.astype(np.int8) << bit for bit, flag in enumerate(flags.values()))
-        texts = [
-            "; ".join(text for bit, text in enumerate(flags) if code >> bit & 1)
-            for code in range(2 ** len(flags))
-        ]
-        return pa.DictionaryArray.from_arrays(codes, texts)
+        return pa.DictionaryArray.from_arrays(codes, _combinations(tuple(flags)), safe=False)

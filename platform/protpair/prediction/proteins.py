@@ -1,13 +1,12 @@
 """Scores for self-interaction."""
 
-import logging
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from protpair.errors import ProtpairError
-from protpair.features.descriptors import featurise
+from protpair.features.descriptors import featurise_all
 from protpair.features.profiles.base import ProfileSource
 from protpair.features.profiles.sources import source_for_model
 from protpair.formats.catalogue import Catalogue
@@ -16,10 +15,8 @@ from protpair.models.bundle import Bundle
 from protpair.models.zm_slstm import ZmSlstm
 from protpair.nn.kernels.threads import thread_count
 from protpair.prediction.predictor import Predictor
-from protpair.progress import log
+from protpair.prediction.spreading import Spread
 from protpair.storage import PathLike
-
-BATCH_PROTEINS = 2000
 
 
 class ProteinPredictor(Predictor):
@@ -39,31 +36,26 @@ class ProteinPredictor(Predictor):
         source.check(catalogue.sequences)
         return source
 
-    def features(
-        self, sequences: list[str], source: ProfileSource
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each sequence's features, and whether its search had hits."""
-        results = []
-        for start in range(0, len(sequences), BATCH_PROTEINS):
-            is_slow = source.describe()["kind"] != "blosum" or start
-            message = f"Profiles: {start:,} of {len(sequences):,}"
-            log.log(logging.INFO if is_slow else logging.DEBUG, message)
-            batch = sequences[start : start + BATCH_PROTEINS]
-            results.append(featurise(batch, source, self.model.order, thread_count()))
-        features, has_hits = map(np.concatenate, zip(*results, strict=True))
-        return features, has_hits
-
     def batches(
         self,
         catalogue: Catalogue,
         pairs: PairSource | None = None,
         threshold: float | None = None,
         skip_missing: bool = False,
+        spread: Spread = map,
     ) -> Iterator[pa.RecordBatch]:
         if pairs is not None:
             raise ProtpairError("this model scores single proteins, so it takes no pairs")
-        cut, source = self.threshold(threshold), self.profile_source(catalogue)
-        features, has_hits = self.features(catalogue.sequences, source)
+        return iter([self.table(catalogue, catalogue.names, self.threshold(threshold), spread)])
+
+    def table(
+        self, catalogue: Catalogue, names: list[str], cut: float | np.ndarray, spread: Spread = map
+    ) -> pa.RecordBatch:
+        """One row for each of the catalogue's records, under `names`."""
+        source = self.profile_source(catalogue)
+        features, has_hits = featurise_all(
+            catalogue.sequences, source, self.model.order, thread_count(), spread
+        )
         numbers = np.array([catalogue.numbers[name] for name in catalogue.names])
         score = self.model.predict(features).astype(np.float64)[numbers]
         used, trained_on = source.describe(), self.model.profiles
@@ -75,9 +67,9 @@ class ProteinPredictor(Predictor):
             ),
         }
         table = {
-            "protein": pa.array(catalogue.names, pa.string()),
+            "protein": pa.array(names, pa.string()),
             "score": score,
             "interacts": score >= cut,
             "note": self.notes(self.is_unusual_length(catalogue.lengths[numbers]), notes),
         }
-        return iter([pa.record_batch(table)])
+        return pa.record_batch(table)

@@ -67,7 +67,10 @@ class Choices:
         return {"preset": self.preset, "config": self.config, "settings": self.overrides}
 
     def resolve(
-        self, schema: type[Schema], other: type[Settings], prepared: Settings | None = None
+        self,
+        schema: type[Schema],
+        other: type[Settings] = Settings,
+        prepared: Settings | None = None,
     ) -> Schema:
         """The settings of one command. `other` is the schema of the other one, for the same model.
 

@@ -24,6 +24,7 @@ def _ratio_to_share(value: Any) -> Any:
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Bins = Annotated[int, Field(ge=2, le=100)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 
@@ -33,12 +34,11 @@ class Settings(BaseModel):
     command: ClassVar[str]
     paper: ClassVar[dict[str, Any]] = {}
 
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-
 
 class DataSettings(Settings):
     command = "prepare"
 
+    seed: Seed = 0
     min_length: PositiveInt = 50
     max_length: PositiveInt = 2000
     validation_share: Share = 0.1
@@ -77,6 +77,7 @@ class SipDataSettings(DataSettings):
 class TrainingSettings(Settings):
     command = "train"
 
+    seed: Seed = 0
     epochs: PositiveInt = 40
     batch_size: Annotated[int, Field(ge=2)] = 64
     optimizer: Literal["muon", "adamw", "amsgrad", "nadam"] = "muon"
@@ -171,3 +172,35 @@ class ZmSlstmSettings(TrainingSettings):
         "dropout": 0.5,
         "input_dropout": 0,
     }
+
+
+class ServeSettings(Settings):
+    command = "serve"
+
+    ppi: str = ""
+    sip: str = ""
+    database: str = ""
+    behind_gateway: bool = False
+    revision: str = ""  # does nothing: changing it makes `serve deploy` load the models again
+
+    max_body_bytes: PositiveInt = 16_000_000
+    max_sequences: PositiveInt = 10_000
+    max_searched_sequences: PositiveInt = 100
+    max_residues: PositiveInt = 5_000_000
+    max_pairs: PositiveInt = 200_000
+    max_queued_requests: PositiveInt = 256
+    cached_proteins: NonNegativeInt = 100_000
+
+    min_replicas: PositiveInt = 1
+    max_replicas: PositiveInt = 8
+    target_requests: PositiveFloat = 16
+    upscale_seconds: PositiveFloat = 10
+    downscale_seconds: PositiveFloat = 300
+    replica_cpus: NonNegativeFloat = 0.5
+    replica_gpus: NonNegativeFloat | None = None
+    threads: NonNegativeInt = 0
+
+    @property
+    def limits(self) -> dict[str, int]:
+        names = ("body_bytes", "sequences", "searched_sequences", "residues", "pairs")
+        return {f"max_{name}": getattr(self, f"max_{name}") for name in names}

@@ -29,7 +29,7 @@ from protpair.storage import (
     write_text,
 )
 from protpair.tracking import Tracker
-from protpair.training.distributed import train_on_cluster
+from protpair.training.distributed import place_workers, train_on_cluster
 from protpair.training.loop import Checkpoint
 from protpair.training.recipes import RECIPES, Plan, make_plan, resolve_settings
 
@@ -54,6 +54,7 @@ def train(
     out: PathLike,
     *,
     workers: int | None = None,
+    gpus: bool = False,
     preset: str | None = None,
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -108,7 +109,8 @@ def train(
 
     try:
         with cluster.connect(address):
-            state = train_on_cluster(plan, prepared, out / "checkpoints", workers, on_epoch)
+            placement = place_workers(workers, gpus)
+            state = train_on_cluster(plan, prepared, out / "checkpoints", placement, on_epoch)
         bundle = finish(plan, state, prepared)
         bundle.save(out / "model")
         write_text(out / "config.yaml", to_yaml(chosen))

@@ -43,11 +43,12 @@ class Placement:
     use_gpu: bool
 
 
-def place_workers(workers: int | None) -> Placement:
+def place_workers(workers: int | None, wants_gpus: bool) -> Placement:
     """One worker a GPU if the cluster has any. Otherwise the workers share the free CPUs."""
     gpus, cpus = int(ray.cluster_resources().get("GPU", 0)), cluster.cpu_count()
     workers = workers or max(1, gpus)
-    if 0 < gpus < workers and cluster.is_private():
+    use_gpu = wants_gpus or gpus > 0  # an autoscaling cluster has none until one is asked for
+    if use_gpu and gpus < workers and cluster.is_private():
         raise ProtpairError(f"{workers} workers need a GPU each, and this machine has {gpus}")
     deadline = time.monotonic() + 3  # tasks that have just ended take a moment to free their CPUs
     while (free := ray.available_resources().get("CPU", 0)) < cpus and time.monotonic() < deadline:
@@ -62,7 +63,7 @@ def place_workers(workers: int | None) -> Placement:
     # Elsewhere the cluster may grow or free up; a private one would wait for ever.
     is_crowded = workers > cpus and len(nodes) == 1
     return Placement(
-        workers, threads, 100 * cpus // workers / 100 if is_crowded else threads, gpus > 0
+        workers, threads, 100 * cpus // workers / 100 if is_crowded else threads, use_gpu
     )
 
 
@@ -179,11 +180,10 @@ def train_on_cluster(
     plan: Plan,
     data: PreparedData,
     folder: Path,
-    workers: int | None,
+    placement: Placement,
     on_epoch: Callable[[Metrics], None],
 ) -> Checkpoint:
     """Trains to the end, from the latest checkpoint in `folder` if there is one."""
-    placement = place_workers(workers)
     kind = "one GPU" if placement.use_gpu else f"{placement.threads} thread(s)"
     log.info("Training on %d worker(s) with %s each", placement.workers, kind)
     torch_config = _PrivateTorchConfig if cluster.is_private() else TorchConfig

@@ -8,9 +8,10 @@ from protpair import cluster
 from protpair.datasets.ppi import prepare_ppi
 from protpair.datasets.sip import prepare_sip
 from protpair.datasets.synthetic import write_classes, write_network
+from protpair.formats.sequences import read_sequences
 from protpair.prediction.command import predict
 from protpair.progress import log
-from protpair.storage import PathLike, absolute, require_free, write_text
+from protpair.storage import PathLike, absolute, require_free, write_json, write_text
 from protpair.training.command import Run, train
 
 MARKER = "SYNTHETIC.txt"
@@ -47,5 +48,8 @@ def demo(
     predict(runs["sip"], positives, out=out / "sip-scores.tsv")
     pairs = pd.DataFrame({"protein1": "SYN0000", "protein2": ["SYN0001", "SYN0002", "SYN0003"]})
     write_text(out / "input" / "pairs.tsv", pairs.to_csv(sep="\t", index=False))
+    catalogue = read_sequences(sequences)
+    first_four = dict(zip(catalogue.names[:4], catalogue.sequences, strict=False))
+    write_json(out / "input" / "request.json", {"sequences": first_four})
     predict(runs["ppi"], sequences, pairs, out=out / "ppi-scores.tsv")
     return runs

@@ -1,0 +1,1 @@
+"""Ray Serve: an HTTP front end, and a deployment for each model."""
