@@ -50,7 +50,10 @@ def main() -> None:
     assert isinstance(predictor, PairPredictor)
     print(machine.describe())
 
+    predictor.vectors(catalogue.sequences[:64])
+    start = time.perf_counter()
     vectors = predictor.vectors(catalogue.sequences)[list(catalogue.numbers.values())]
+    encoding = time.perf_counter() - start
     count = len(vectors) * (len(vectors) - 1) // 2
     sizes = [1024, 4096, 16384, 65536]
     rates = [best_rate(partial(plain_loop, predictor, vectors, size), [2**19]) for size in sizes]
@@ -60,8 +63,9 @@ def main() -> None:
     start = time.perf_counter()
     protpair.screen(predictor, catalogue, top=TOP)
     ours = time.perf_counter() - start
-    print(f"{count:,} pairs: screen {ours:.1f} s with encoding, {count / ours:,.0f} pairs/s")
-    print(f"plain loop on ready vectors {plain:.1f} s (batch {batch}); {plain / ours:.2f}×")
+    print(f"{count:,} pairs; plain loop on ready vectors: {plain:.1f} s (batch {batch})")
+    for name, taken in (("with its encoding", ours), ("on ready vectors", ours - encoding)):
+        print(f"screen {name}: {taken:.1f} s, {count / taken:,.0f} pairs/s; {plain / taken:.2f}×")
 
     human = read_sequences(machine.data_file("sip/human_sip.tsv.gz")).sequences
     many = dict(enumerate((human + catalogue.sequences)[:20_000]))

@@ -15,9 +15,17 @@ def as_hits(scores: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return hits
 
 
+def lowest_of_best(scores: np.ndarray, limit: int | None) -> np.float64:
+    """No score under this is among the best `limit`."""
+    if limit is None or limit >= len(scores):
+        return np.float64(-np.inf)
+    return np.float64(np.partition(scores, -limit)[-limit])
+
+
 def best_first(pieces: list[np.ndarray], limit: int | None = None) -> np.ndarray:
     """Equal scores stay in the order in which they came."""
     hits = np.concatenate([np.empty(0, HIT), *pieces])
+    hits = hits[hits["score"] >= lowest_of_best(hits["score"], limit)]
     return hits.take(np.argsort(-hits["score"], kind="stable")[:limit])
 
 

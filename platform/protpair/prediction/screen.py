@@ -15,9 +15,9 @@ from protpair.errors import InputError, ProtpairError
 from protpair.formats.catalogue import Catalogue
 from protpair.formats.sequences import SequenceSource, read_sequences
 from protpair.formats.tables import check_output, deliver
-from protpair.nn.kernels.threads import threads_for_kernels
+from protpair.nn.kernels.threads import thread_map, threads_for_kernels
 from protpair.prediction.command import ModelSource, load
-from protpair.prediction.hits import HitSorter, as_hits, best_first
+from protpair.prediction.hits import HitSorter, as_hits, best_first, lowest_of_best
 from protpair.prediction.pairs import BATCH_PAIRS, Encoded, PairPredictor
 from protpair.prediction.spreading import Spread, spread_over
 from protpair.progress import log
@@ -42,6 +42,11 @@ class Selection:
             raise ProtpairError("the number of pairs to keep must be at least 1")
         if self.min_score is not None and not 0 <= self.min_score <= 1:
             raise InputError("min-score", f"{self.min_score} is outside 0..1")
+
+    @property
+    def floor(self) -> np.float64:
+        """In double precision, as the table shows scores and as a user would compare them."""
+        return np.float64(self.min_score or 0)
 
 
 @dataclass(frozen=True)
@@ -74,32 +79,22 @@ class Screen:
         first = np.repeat(queries, [len(others) for others in partners])
         return np.column_stack([first, np.concatenate(partners)])
 
+    def _block_hits(self, queries: range) -> np.ndarray:
+        pairs, selection = self._pairs(queries), self.selection
+        scores = self.predictor.model.scores(self.proteins.vectors, self.proteins.rows.take(pairs))
+        if each := selection.top_per_protein:
+            by_query = np.split(as_hits(scores, pairs), np.flatnonzero(np.diff(pairs[:, 0])) + 1)
+            hits = np.concatenate([best_first([own], each) for own in by_query])
+            return hits[hits["score"] >= selection.floor]
+        passing = scores >= max(selection.floor, lowest_of_best(scores, selection.top))
+        return as_hits(scores[passing], pairs[passing])
+
     def hits(self, queries: range) -> np.ndarray:
         """The pairs of `queries` that may be among those selected."""
-        top, each = self.selection.top, self.selection.top_per_protein
-        floor, kept = np.float64(self.selection.min_score or 0), []
-        vectors, step = self.proteins.vectors, max(1, BLOCK_PAIRS // len(self.targets))
-        for start in queries[::step]:
-            pairs = self._pairs(range(start, min(start + step, queries.stop)))
-            with threads_for_kernels():
-                scores = self.predictor.model.scores(vectors, self.proteins.rows.take(pairs))
-            passing = np.flatnonzero(scores >= floor)
-            hits = as_hits(scores[passing], pairs[passing])
-            if each:
-                by_query = np.split(hits, np.flatnonzero(np.diff(hits["pair"][:, 0])) + 1)
-                kept += [_best(own, each) for own in by_query]
-                continue
-            kept.append(hits)
-            if top and sum(map(len, kept)) >= 2 * top:
-                kept = [_best(np.concatenate(kept), top)]
-                floor = kept[0]["score"][-1]
-        return np.concatenate(kept)
-
-
-def _best(hits: np.ndarray, count: int) -> np.ndarray:
-    if len(hits) > count:
-        hits = hits[hits["score"] >= np.partition(hits["score"], -count)[-count]]
-    return best_first([hits], count)
+        step = max(1, BLOCK_PAIRS // len(self.targets))
+        blocks = [queries[start : start + step] for start in range(0, len(queries), step)]
+        with threads_for_kernels():
+            return best_first(thread_map(self._block_hits, blocks), self.selection.top)
 
 
 def _join(queries: Catalogue, targets: Catalogue) -> tuple[list[str], list[str], np.ndarray]:

@@ -47,7 +47,7 @@ def gru_forward(
                 state[lane, column] = column == width
         for step in range(offsets[first + 1] - offsets[first]):
             running = _running(offsets, first, step)
-            multiply(state, weights, from_state, running, np.bool_(False))
+            multiply(state, weights, from_state, running, np.bool_(False), 1.0)
             for lane in range(running):
                 start, stop = offsets[first + lane], offsets[first + lane + 1]
                 row = stop - 1 - step if direction else start + step
@@ -123,4 +123,4 @@ def gru_backward(
                     store(d_from_state, row, at, LANES, d_gate)
                     if at < 2 * width:
                         store(gates, row, at, 2 * width - at, d_gate)
-            multiply(d_step, transposed, d_state, running, np.bool_(True))
+            multiply(d_step, transposed, d_state, running, np.bool_(True), 1.0)

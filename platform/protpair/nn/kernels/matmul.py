@@ -17,6 +17,7 @@ from protpair.nn.kernels.simd import (
     FLOATS,
     LANES,
     emit_address,
+    emit_max,
     emit_multiply_add,
     emit_splat,
     kernel,
@@ -32,7 +33,7 @@ def _tile(vectors: int) -> Any:
     """Makes the product of TILE_ROWS rows by `vectors` vectors, summed in registers."""
 
     @intrinsic
-    def tile(typing: Any, left: Any, right: Any, out: Any, place: Any, add: Any) -> Any:
+    def tile(typing: Any, left: Any, right: Any, out: Any, place: Any, add: Any, slope: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
             top, last_row, column, start, stop = cgutils.unpack_tuple(builder, args[3])
             rows = [builder.add(top, top.type(step)) for step in range(TILE_ROWS)]
@@ -61,10 +62,16 @@ def _tile(vectors: int) -> Any:
                     for weight, running in zip(weights, sums[number * vectors :], strict=False):
                         summed = emit_multiply_add(builder, factor, weight, builder.load(running))
                         builder.store(summed, running)
+            with builder.if_then(builder.fcmp_ordered("!=", args[5], args[5].type(1))):
+                for running in sums:
+                    value = builder.load(running)
+                    leaked = builder.fmul(value, emit_splat(builder, args[5]))
+                    builder.store(emit_max(builder, leaked, value), running)
             for target, running in zip(targets, sums, strict=True):
                 builder.store(builder.load(running), target, align=4)
 
-        return types.void(left, right, out, types.UniTuple(types.intp, 5), types.boolean), generate
+        place = types.UniTuple(types.intp, 5)
+        return types.void(left, right, out, place, types.boolean, types.float32), generate
 
     return tile
 
@@ -73,15 +80,18 @@ _tile1, _tile2, _tile3 = _tile(1), _tile(2), _tile(3)
 
 
 @kernel
-def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray, rows: int, add: bool) -> None:
+def multiply(
+    left: np.ndarray, right: np.ndarray, out: np.ndarray, rows: int, add: bool, slope: float
+) -> None:
     """`out[:rows] = left[:rows, :len(right)] @ right`, or `+=` if `add`.
 
+    Negative results are multiplied by `slope`, which makes a leaky ReLU at no cost.
     The rows of `right` and `out` are whole vectors; `left` may be transposed.
     """
     depth, width = right.shape
     for start in range(0, depth, BLOCK_DEPTH):
         stop = min(start + BLOCK_DEPTH, depth)
-        onto = add or start > 0
+        onto, leak = add or start > 0, slope if stop == depth else 1.0
         for block in range(0, rows, BLOCK_ROWS):
             column = 0
             while column < width:
@@ -90,18 +100,18 @@ def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray, rows: int, ad
                 for top in range(block, min(block + BLOCK_ROWS, rows), TILE_ROWS):
                     place = (top, rows - 1, column, start, stop)
                     if vectors == 3:
-                        _tile3(left, right, out, place, onto)
+                        _tile3(left, right, out, place, onto, leak)
                     elif vectors == 2:
-                        _tile2(left, right, out, place, onto)
+                        _tile2(left, right, out, place, onto, leak)
                     else:
-                        _tile1(left, right, out, place, onto)
+                        _tile1(left, right, out, place, onto, leak)
                 column += vectors * LANES
 
 
 def product(space: Workspace, left: np.ndarray, right: np.ndarray, rows: int = 0) -> np.ndarray:
     """`left @ right` as a new matrix, of all the rows of `left` or its first `rows`."""
     out = space.empty(rows or len(left), right.shape[1])
-    multiply(left, right, out, len(out), False)
+    multiply(left, right, out, len(out), False, 1.0)
     return out
 
 

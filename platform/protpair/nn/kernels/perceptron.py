@@ -11,12 +11,12 @@ import numpy as np
 import torch
 
 from protpair.nn.kernels.matmul import multiply, product
-from protpair.nn.kernels.simd import LANES, kernel, load, maximum, splat, store, where_greater
+from protpair.nn.kernels.simd import LANES, kernel, load, splat, store, where_greater
 from protpair.nn.kernels.threads import thread_count, thread_map
 from protpair.nn.kernels.workspace import Workspace
 
 SLOPE = 0.3
-BLOCK_PAIRS = 1024
+BLOCK_PAIRS = 2048
 
 
 @kernel
@@ -54,15 +54,6 @@ def _factor_gradient(
 
 
 @kernel
-def _activate(rows: np.ndarray, width: int) -> None:
-    for row in range(len(rows)):
-        for at in range(0, width, LANES):
-            value = load(rows, row, at, LANES)
-            store(rows, row, at, LANES, maximum(value * splat(SLOPE), value))
-        rows[row, width] = 1
-
-
-@kernel
 def _activation_gradient(rows: np.ndarray, gradient: np.ndarray) -> None:
     for row in range(len(rows)):
         for at in range(0, gradient.shape[1], LANES):
@@ -97,9 +88,9 @@ class _Perceptron(torch.autograd.Function):
                 for below, weights, above, following in zip(
                     layers, operands, layers[1:], operands[1:], strict=False
                 ):
-                    multiply(below, weights, above, count, False)
-                    _activate(above[:count], len(following) - 1)
-                multiply(layers[-1], operands[-1], last, count, False)
+                    multiply(below, weights, above, count, False, SLOPE)
+                    above[:, len(following) - 1] = 1
+                multiply(layers[-1], operands[-1], last, count, False, 1.0)
                 out[block] = last[:count, : out.shape[1]]
             return space, kept
 
@@ -123,7 +114,7 @@ class _Perceptron(torch.autograd.Function):
                 gradient = space.operand(d_out[block])
                 for depth in reversed(range(len(layers))):
                     d_matrix = d_matrices[depth]
-                    multiply(layers[depth].T, gradient, d_matrix, len(d_matrix), True)
+                    multiply(layers[depth].T, gradient, d_matrix, len(d_matrix), True, 1.0)
                     gradient = product(space, gradient, transposed[depth])
                     if depth:
                         _activation_gradient(layers[depth], gradient)
@@ -149,7 +140,8 @@ def run_perceptron(
     weights: Sequence[torch.Tensor],
 ) -> torch.Tensor:
     """The outputs for `left[i] * right[j]` for each row (i, j) of `pairs`, times its mask."""
-    if len(pairs) and (pairs.min() < 0 or any(pairs.max(axis=0) >= (len(left), len(right)))):
+    first, second = pairs.T
+    if len(pairs) and (pairs.min() < 0 or first.max() >= len(left) or second.max() >= len(right)):
         raise IndexError("a pair names a vector that is not there")
     mask_rows = np.empty((0, 0), np.float32) if masks is None else masks.contiguous().numpy()
     pairs = np.ascontiguousarray(pairs, np.int64)

@@ -107,7 +107,7 @@ class _Unit:
                 gates, to_state, self.offsets, direction, d_out, previous, recalled,
                 d_from_state, *scratch,
             )  # fmt: skip
-            multiply(gates, to_input, d_features, rows, True)
+            multiply(gates, to_input, d_features, rows, True, 1.0)
             d_recurrent.append(product(space, self.features.T, gates, width + 1))
             d_recurrent.append(product(space, previous.T, d_from_state, width + 1))
 

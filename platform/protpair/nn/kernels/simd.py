@@ -68,7 +68,7 @@ def _constant(value: float) -> Any:
     return FLOATS([value] * LANES)
 
 
-def _emit_max(builder: Any, left: Any, right: Any) -> Any:
+def emit_max(builder: Any, left: Any, right: Any) -> Any:
     # A NaN on the right comes through, so that a diverged run is noticed.
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
@@ -76,7 +76,7 @@ def _emit_max(builder: Any, left: Any, right: Any) -> Any:
 def _emit_sigmoid(builder: Any, value: Any) -> Any:
     """1 / (1 + 2^(whole + fraction)): `whole` goes into the exponent bits, the rest is a series."""
     power = builder.fmul(value, _constant(-math.log2(math.e)))
-    power = _emit_max(builder, _constant(-40.0), power)
+    power = emit_max(builder, _constant(-40.0), power)
     power = builder.select(
         builder.fcmp_ordered("<", _constant(40.0), power), _constant(40.0), power
     )
@@ -147,11 +147,6 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, count: Any, value: An
                 call_llvm(builder, name, ir.VoidType(), args[4], address, INT(4), lanes)
 
     return types.void(matrix, types.intp, types.intp, types.intp, vector), generate
-
-
-@intrinsic
-def maximum(typing: Any, left: Any, right: Any) -> Any:
-    return vector(vector, vector), lambda context, builder, _, args: _emit_max(builder, *args)
 
 
 @intrinsic

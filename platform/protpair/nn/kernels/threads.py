@@ -39,7 +39,8 @@ def threads_for_kernels() -> Iterator[None]:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     # Keyed by process because a forked child inherits the pool but not its threads.
-    return ThreadPoolExecutor(threads, thread_name_prefix="protpair-kernel")
+    # Work that is already on one of these threads stays there, or the pool would wait for itself.
+    return ThreadPoolExecutor(threads, "protpair-kernel", _taken_from_torch.set, (1,))
 
 
 def thread_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
