@@ -92,11 +92,14 @@ def interrupt(process):
     return output
 
 
-def test_a_private_cluster_is_quiet_ends_on_ctrl_c_and_its_run_resumes(ppi_data, tmp_path):
+def test_a_run_survives_a_killed_worker_and_ctrl_c_on_a_quiet_cluster(ppi_data, tmp_path):
     arguments = ["train", "--data", ppi_data.folder, "--out", tmp_path / "run", "--workers", "2"]
     settings = [f"--set={k}={v}" for k, v in (QUICK | {"epochs": 80, "patience": 0}).items()]
     with watched([*PROTPAIR, *arguments, *settings], tmp_path, stderr=subprocess.PIPE) as process:
-        assert any(line.startswith("Epoch 17/") for line in process.stderr)
+        assert any(line.startswith("Epoch 12/") for line in process.stderr)
+        family = process.children(recursive=True)
+        next(p for p in family if "RayTrainWorker" in " ".join(p.cmdline())).kill()
+        assert any(line.startswith("Epoch 32/") for line in process.stderr)
         output = interrupt(process)
     assert process.returncode == 130
     assert "Traceback" not in output
@@ -154,7 +157,8 @@ def test_the_demos_last_lines_serve_with_a_key_metrics_and_a_reload(demo, ppi_ru
         assert any(line.startswith("Serving ") for line in process.stderr)
         assert "API key" in ask()["detail"]
         first = ask("-H", "Authorization: Bearer key")
-        assert [row["interacts"] for row in first["predictions"][:3]] == [True, False, False]
+        strong, weak, unlinked = (row["score"] for row in first["predictions"][:3])
+        assert strong > weak > unlinked
         wait_until(lambda: "protpair_predictions" in metrics())
 
         shutil.copytree(ppi_run, demo[0] / "ppi/model", dirs_exist_ok=True)

@@ -138,6 +138,7 @@ def test_a_fault_inside_a_batch_fails_only_its_own_request_and_the_cache_is_boun
         ("[" * 100_000, "not valid JSON"),
         ('{"sequences": {"a": "MKL", "a": "MKV"}}', "'a' is there twice"),
         ('{"sequences": {"a": "MKL", "\\ud800": "MKV"}}', "unicode|printable"),
+        ({"sequences": {"a": "MKL", "b": "MKV", "c": " "}}, "'c': the sequence is empty"),
         ({"sequences": {}}, "at least 1 item"),
         ({"sequences": {"a": 5}}, r"sequences\.a"),
         ({"sequences": {"a": "MKL"}, "pair": []}, "not permitted"),

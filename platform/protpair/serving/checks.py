@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import ValidationError
 
-from protpair.errors import InputError, quoted
+from protpair.errors import InputError, examples, quoted
 from protpair.formats.catalogue import MISSING, Catalogue
 from protpair.formats.pairs import all_pairs
 from protpair.formats.sequences import parse_sequences
@@ -59,6 +59,9 @@ def _check_catalogue(catalogue: Catalogue, limits: ServeSettings) -> None:
 def _catalogue(request: ProteinRequest, limits: ServeSettings) -> Catalogue:
     _within(len(request.sequences), "sequences", "max_sequences", limits)
     catalogue = Catalogue(((*record, None) for record in request.sequences.items()), "sequences")
+    if empty := [name for name in request.sequences if name not in catalogue.numbers]:
+        # A file's empty records are skipped with a warning, which an answer has no place for.
+        raise InputError("sequences", f"{examples(empty)}: the sequence is empty")
     _check_catalogue(catalogue, limits)
     return catalogue
 

@@ -45,7 +45,7 @@ def _start_proxy(host: str, port: int) -> None:
         )
 
 
-def _deploy(models: Models, settings: ServeSettings) -> None:
+def _deploy(models: Models, settings: ServeSettings, url: str) -> None:
     try:
         ray_serve.run(application(models, settings), name=NAME)
     except RuntimeError as error:
@@ -53,6 +53,15 @@ def _deploy(models: Models, settings: ServeSettings) -> None:
         said = (each.message for each in deployments if each.status == "DEPLOY_FAILED")
         cause = next(said, str(error)).strip().splitlines()[-1]
         raise ProtpairError(f"a replica could not start: {cause}") from error
+    versions = ", ".join(f"{bundle.model.name} {bundle.version}" for bundle, _ in models.values())
+    log.info("Serving %s at %s (process %d)", versions, url, os.getpid())
+
+
+def _reload(settings: ServeSettings, url: str) -> None:
+    try:
+        _deploy(load_models(settings), settings, url)
+    except ProtpairError as error:
+        log.warning("The old models go on serving: %s", error)
 
 
 @contextmanager
@@ -89,9 +98,9 @@ def serve(
     access = Access.from_environment(chosen.behind_gateway)
     if not is_loopback(host) and not access.is_guarded:
         raise ProtpairError(f"to listen on {host}, {ADVICE} (--behind-gateway)")
-    if not address:
+    if not (address or os.environ.get("RAY_ADDRESS")):
         _require_free_port(host, port)
-    models = load_models(chosen)
+    models, url = load_models(chosen), f"http://{host}:{port}"
 
     with cluster.connect(address, metrics_port), _hang_ups() as hang_up:
         if cluster.is_private():  # the machine is ours: no replica need wait for a free CPU
@@ -106,24 +115,11 @@ def serve(
             )
         _start_proxy(host, port)
         try:
+            _deploy(models, chosen, url)
             while True:
-                _deploy(models, chosen)
-                versions = ", ".join(f"{b.model.name} {b.version}" for b, _ in models.values())
-                log.info(
-                    "Serving %s at http://%s:%d (process %d)", versions, host, port, os.getpid()
-                )
-                models = _next_models(hang_up, chosen)
+                if hang_up.wait(1):
+                    hang_up.clear()
+                    _reload(chosen, url)
         finally:
             if address or not cluster.is_private():
                 ray_serve.delete(NAME)
-
-
-def _next_models(hang_up: threading.Event, settings: ServeSettings) -> Models:
-    """Waits for a SIGHUP after which the models can be loaded."""
-    while True:
-        if hang_up.wait(1):
-            hang_up.clear()
-            try:
-                return load_models(settings)
-            except ProtpairError as error:
-                log.warning("The models stay as they are: %s", error)
