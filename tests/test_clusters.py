@@ -151,7 +151,8 @@ def test_the_demos_last_lines_serve_with_a_key_metrics_and_a_reload(demo, ppi_ru
         return json.loads(subprocess.run([*curl, *extra], capture_output=True, check=True).stdout)
 
     def metrics():
-        return requests.get(f"http://127.0.0.1:{metrics_port}/metrics").text
+        token = {"Authorization": f"Bearer {(Path.home() / '.ray/auth_token').read_text().strip()}"}
+        return requests.get(f"http://127.0.0.1:{metrics_port}/metrics", headers=token).text
 
     with watched(serve, tmp_path, {"PROTPAIR_API_KEY": "key"}, stderr=subprocess.PIPE) as process:
         assert any(line.startswith("Serving ") for line in process.stderr)
@@ -159,7 +160,7 @@ def test_the_demos_last_lines_serve_with_a_key_metrics_and_a_reload(demo, ppi_ru
         first = ask("-H", "Authorization: Bearer key")
         strong, weak, unlinked = (row["score"] for row in first["predictions"][:3])
         assert strong > weak > unlinked
-        wait_until(lambda: "protpair_predictions" in metrics())
+        wait_until(lambda: "ray_protpair_predictions_total" in metrics())
 
         shutil.copytree(ppi_run, demo[0] / "ppi/model", dirs_exist_ok=True)
         process.send_signal(signal.SIGHUP)
