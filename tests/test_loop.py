@@ -14,7 +14,9 @@ LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
 
 def objective(**changes):
-    return pair_objective(new_model(**changes), *small_network())
+    model = new_model(**changes)
+    torch.seed()  # as in a worker, whose generator knows nothing of the run's seed
+    return pair_objective(model, *small_network())
 
 
 def test_a_resumed_run_ends_with_the_same_weights(tmp_path):

@@ -82,6 +82,11 @@ class Catalogue:
         if _is_nucleic("".join(self.sequences[:100]), 12, 0.95):
             raise InputError(source, "holds DNA or RNA, not proteins; translate it")
 
+    @classmethod
+    def numbered(cls, sequences: Iterable[str], source: object) -> "Catalogue":
+        """For sequences from several places, where one id may mean different proteins."""
+        return cls(((str(at), text, None) for at, text in enumerate(sequences)), source)
+
     def add_aliases(self, aliases: Iterable[tuple[str, str]]) -> int:
         """Takes (id, other name) and returns how many fitted. Earlier calls take precedence."""
         by_alias: dict[str, set[int]] = {}

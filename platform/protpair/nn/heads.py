@@ -62,9 +62,10 @@ class DropoutMasks(nn.Module):
     POOL = 2**22
     pool: Tensor
 
-    def __init__(self, rate: float) -> None:
+    def __init__(self, rate: float, seed: int) -> None:
         super().__init__()
-        self.register_buffer("pool", (torch.rand(self.POOL) >= rate) / (1 - rate), persistent=False)
+        draws = torch.rand(self.POOL, generator=torch.Generator().manual_seed(seed))
+        self.register_buffer("pool", (draws >= rate) / (1 - rate), persistent=False)
 
     def forward(self, rows: int, width: int) -> Tensor:
         size = rows * width

@@ -37,7 +37,9 @@ class Selection:
     def __post_init__(self) -> None:
         counts = [count for count in (self.top, self.top_per_protein) if count is not None]
         if len(counts) > 1 or (not counts and self.min_score is None):
-            raise ProtpairError("give --top or --top-per-protein, or --min-score, or one with that")
+            raise ProtpairError(
+                "give --top, --top-per-protein or --min-score; not both of the first"
+            )
         if counts and counts[0] < 1:
             raise ProtpairError("the number of pairs to keep must be at least 1")
         if self.min_score is not None and not 0 <= self.min_score <= 1:
@@ -51,7 +53,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Screen:
-    """Pairs each query, which are the first of `proteins`, with `targets`, places in the same."""
+    """Pairs the first `queries` of `proteins` with those at the ascending places `targets`."""
 
     predictor: PairPredictor
     proteins: Encoded
@@ -59,19 +61,19 @@ class Screen:
     targets: np.ndarray
     selection: Selection
 
-    def _skipped(self, query: int) -> slice:
-        """The targets that an earlier query has been paired with this one as, if it is a target."""
+    def _skipped(self, query: int) -> int:
+        """If the query is a target too, the targets before it have met it already, as queries."""
         at = int(np.searchsorted(self.targets, query))
         is_target = at < len(self.targets) and self.targets[at] == query
-        return slice(at + 1 if is_target and not self.selection.top_per_protein else 0)
+        return at + 1 if is_target and not self.selection.top_per_protein else 0
 
     def pair_counts(self) -> np.ndarray:
         """For each query, counting the few pairs of one sequence that are then left out."""
-        return len(self.targets) - np.array([self._skipped(q).stop for q in range(self.queries)])
+        return len(self.targets) - np.array(list(map(self._skipped, range(self.queries))))
 
     def _pairs(self, queries: range) -> np.ndarray:
         rows = self.proteins.rows
-        partners = [self.targets[self._skipped(query).stop :] for query in queries]
+        partners = [self.targets[self._skipped(query) :] for query in queries]
         partners = [
             others[rows[others] != rows[query]]
             for query, others in zip(queries, partners, strict=True)
@@ -155,7 +157,7 @@ def screen(
     if against is None and len(queries.sequences) < 2:
         raise InputError(queries.source, "holds one protein; give more, or --against")
     names, texts, targets = _join(queries, queries if against is None else read_sequences(against))
-    both = Catalogue(((str(at), text, None) for at, text in enumerate(texts)), queries.source)
+    both = Catalogue.numbered(texts, queries.source)
 
     # Sorted runs can be as large as the result, and the temporary folder is often in memory.
     beside = absolute(out).parent if out and str(out) != "-" else None

@@ -145,8 +145,7 @@ class ProteinScorer(Scorer):
         )
 
     def _table(self, queries: Sequence[Query], thresholds: np.ndarray) -> pa.RecordBatch:
-        # Numbered, because two requests may use one id for different sequences.
         texts = (text for query in queries for text in query.sequences)
-        catalogue = Catalogue(((str(at), text, None) for at, text in enumerate(texts)), "request")
+        catalogue = Catalogue.numbered(texts, "request")
         names = [name for query in queries for name in query.names]
         return self.predictor.table(catalogue, names, thresholds)

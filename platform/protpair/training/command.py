@@ -69,17 +69,15 @@ def train(
         raise ProtpairError("workers must be at least 1")
     if name is not None and not re.fullmatch(r"\w[\w.-]*", name):
         raise ProtpairError("a model's name may have letters, digits, '_', '.' and '-'")
-    chosen = resolve_settings(prepared, choices)
     is_resumed = resume and (out / RECORD).exists()
     if is_resumed:
         record = read_versioned(out, RECORD, "a run", FORMAT_VERSION)
-        chosen = _settings_to_resume(
-            out, record, prepared, chosen if any(vars(choices).values()) else None
-        )
+        chosen = _settings_to_resume(out, record, prepared, choices)
         if record["finished"]:
             log.info("%s is already finished", out)
             return _finished(out, record)
     else:
+        chosen = resolve_settings(prepared, choices)
         require_free(out, RECORD, overwrite, advice=", --resume,")
         record = {
             "format_version": FORMAT_VERSION,
@@ -156,12 +154,12 @@ def finish(plan: Plan, state: Checkpoint, data: PreparedData) -> Bundle:
 
 
 def _settings_to_resume(
-    out: Path, record: dict[str, Any], data: PreparedData, asked: TrainingSettings | None
+    out: Path, record: dict[str, Any], data: PreparedData, choices: Choices
 ) -> TrainingSettings:
     if record["fingerprint"] != data.manifest["fingerprint"]:
         raise InputError(out, "was started on other data, so it cannot be resumed on this")
     stored = RECIPES[data.task].schema(**record["settings"])
-    for key, value in asked or ():
+    for key, value in resolve_settings(data, choices) if any(vars(choices).values()) else ():
         if value != getattr(stored, key):
             cause = f"was started with {key}={getattr(stored, key)}; resume it with no settings"
             raise InputError(out, cause)
@@ -173,9 +171,11 @@ def _finished(out: Path, record: dict[str, Any]) -> Run:
 
 
 def _describe(epoch: Metrics) -> str:
-    shown = {"validation_mae": "MAE"}
-    shown["validation_auroc"] = "AUROC"
-    shown["validation_average_precision"] = "average precision"
+    shown = {
+        "validation_mae": "MAE",
+        "validation_auroc": "AUROC",
+        "validation_average_precision": "average precision",
+    }
     figures = [f"{title} {epoch[key]:.4f}" for key, title in shown.items() if epoch.get(key)]
     validation = f"; validation {', '.join(figures)}" * bool(figures)
     return f"loss {epoch['loss']:.4f}{validation} ({epoch['seconds']:.1f} s)"

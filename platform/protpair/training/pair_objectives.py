@@ -41,7 +41,7 @@ class PairObjective(Objective):
         self.protein_count = sum(ranks.gather(len(shard)))
         self.trained_by_rank = ranks.gather(links.proteins[links.trained_rows])
         self.trained = np.sort(np.concatenate(self.trained_by_rank))
-        self.masks = DropoutMasks(self.settings.dropout).to(model.device)
+        self.masks = DropoutMasks(self.settings.dropout, self.settings.seed).to(model.device)
 
     def _loss(self, left: Tensor, right: Tensor, batch: Batch) -> Tensor:
         masks = self.masks(len(batch.pairs), self.model.width) if self.settings.dropout else None
