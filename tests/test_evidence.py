@@ -140,6 +140,6 @@ def test_real_files(real_data):
     assert findings("formats/swissprot_P62258.dat") == [
         (("P62258", "1433E_HUMAN"), "homo_oligomer", "", "", "")
     ]
-    assert findings("formats/swissprot_multi_ex.dat")
+    assert not findings("formats/swissprot_multi_ex.dat")  # its one subunit text is a heterodimer
     assert len(findings("sip/yeast_subunit.tsv.gz")) > 300
     assert len(findings("sip/human_subunit.tsv.gz")) > 2000
