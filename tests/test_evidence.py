@@ -111,6 +111,10 @@ def test_subunit_text(text, strength):
     [
         ("a\tb\t900\n", "is none of PSI-MITAB"),
         (mitab(CRYSTAL) + mitab(CRYSTAL)[:60], "line 2: has 7 columns"),
+        (
+            mitab(CRYSTAL).replace("\t-", "\t-\t-", 1),
+            "line 1: column 10 is 'imex.*not MITAB's order",
+        ),
         (FLAT.format("Homodimer.", "")[:-3], "is cut off"),
         (tab3("PCA", "Low").replace("Throughput", "Other"), "needs a header with the columns"),
     ],

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from protpair.errors import InputError
+from protpair.errors import InputError, quoted
 from protpair.formats.evidence.finding import Finding, Strength
 
-ID_A, ID_B, METHOD, PUBLICATION, TYPE, DATABASE = 0, 1, 6, 8, 11, 12
+ID_A, ID_B, METHOD, PUBLICATION, TAXON_A, TYPE, DATABASE = 0, 1, 6, 8, 9, 11, 12
 REQUIRED_COLUMNS, NEGATIVE, COLUMNS = 15, 35, 42
 STATUS = 15  # DIP's own column, which states the scale
 MOLECULE_TYPES, STOICHIOMETRIES = slice(20, 22), slice(38, 40)
@@ -95,6 +95,12 @@ def read_mitab(lines: Iterable[str], source: object) -> Iterator[Finding]:
         if len(row) < REQUIRED_COLUMNS:
             cause = f"has {len(row)} columns, and MITAB has at least {REQUIRED_COLUMNS}"
             raise InputError(source, cause, number)
+        for column, mark in ((METHOD, "mi:"), (TAXON_A, "taxid:"), (TYPE, "mi:")):
+            if row[column].strip("-") and mark not in row[column].lower():
+                cause = (
+                    f"column {column + 1} is {quoted(row[column])}: not MITAB's order of columns"
+                )
+                raise InputError(source, cause, number)
         row += [""] * (COLUMNS - len(row))
         sizes.update(set(_publications(row[PUBLICATION])))
         if _is_self(row):
