@@ -89,8 +89,7 @@ class Scorer:
         cuts = np.repeat([self.predictor.threshold(query.threshold) for query in queries], counts)
         table = decoded(self._table(queries, cuts))
         self.counts.update(predictions=len(table))
-        columns = table.to_pydict()
-        rows = map(dict, map(zip, itertools.repeat(columns), zip(*columns.values(), strict=True)))
+        rows = iter(table.to_pylist())
         return [
             Reply(
                 200,

@@ -35,7 +35,7 @@ class Database:
     def __init__(self, path: PathLike) -> None:
         self.path = absolute(path)
         self.is_fasta = self.path.is_file()
-        files = [self.path] if self.is_fasta else self._blast_files(".psq")
+        files = [self.path] if self.is_fasta else self._blast_files()
         if not files:
             raise InputError(
                 path,
@@ -50,8 +50,8 @@ class Database:
         self.checksum = _checksum(files)
         self._cache = cache_folder() / "databases" / self.checksum
 
-    def _blast_files(self, ending: str = "") -> list[Path]:
-        siblings = self.path.parent.glob(f"*{ending}")
+    def _blast_files(self) -> list[Path]:
+        siblings = self.path.parent.glob("*.psq")
         return sorted(file for file in siblings if file.name.startswith(f"{self.path.name}."))
 
     def formatted(self, program: str, build: Callable[[Path], None]) -> Path:

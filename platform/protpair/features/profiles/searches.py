@@ -21,8 +21,7 @@ from protpair.storage import cache_folder, staged
 
 
 class Search(ProfileSource):
-    kind: ClassVar[str]
-    program: ClassVar[str]
+    kind: ClassVar[str]  # also the program's name
 
     def __init__(self, database: Database, iterations: int, evalue: float, **options: Any) -> None:
         self.database = database
@@ -42,7 +41,7 @@ class Search(ProfileSource):
 
     def check(self, sequences: Sequence[str]) -> None:
         if self.uncached(sequences):
-            programs.require(self.program)
+            programs.require(self.kind)
 
     def profiles(self, sequences: Sequence[str], threads: int = 1) -> list[Profile]:
         if wanted := self.uncached(sequences):
@@ -80,7 +79,7 @@ class Search(ProfileSource):
 
 
 class PsiBlast(Search):
-    kind = program = "psiblast"
+    kind = "psiblast"
     batch_size = 10
 
     def _format(self, folder: Path) -> None:
@@ -106,7 +105,7 @@ class PsiBlast(Search):
 
 
 class Mmseqs(Search):
-    kind = program = "mmseqs"
+    kind = "mmseqs"
     batch_size = 500
     wants_whole_node = True
 
