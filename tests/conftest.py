@@ -103,7 +103,7 @@ def server(ppi_run, sip_run):
         bundle.save(folder)
         tracker = Tracker()
         tracker.start("served", {}, {})
-        tracker.register("served", folder, [])
+        tracker.register("served", folder)
 
     def deploy(champion):
         mlflow.MlflowClient().set_registered_model_alias("served", "champion", champion)

@@ -129,7 +129,7 @@ def labelled_table(count=60):
 
 def train_here(data, **choices):
     """A bundle trained in this process, without the start of Ray Train."""
-    from protpair.training.command import finish
+    from protpair.training.results import finish
 
     plan = make_plan(data, resolve_settings(data, Choices(**choices)))
-    return finish(plan, fit(plan.objective(plan.model, data.proteins())), data)
+    return finish(plan, fit(plan.objective(plan.model, data.proteins())), data)[0]

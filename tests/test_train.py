@@ -76,7 +76,7 @@ def test_an_unreachable_tracking_server_raises_nothing(monkeypatch, tmp_path, ca
     tracker = Tracker()
     tracker.start("run", {}, {})
     tracker.log({"loss": 1.0})
-    assert tracker.register("name", tmp_path, []) is None
+    assert tracker.register("name", tmp_path) is None
     assert caplog.text.count("MLflow failed") == 1
 
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from protpair.progress import show_progress as show_progress
     from protpair.serving.command import serve as serve
     from protpair.training.command import train as train
+    from protpair.tuning.search import tune as tune
+    from protpair.tuning.study import study as study
     from protpair.workflows.demo import demo as demo
 
 # Loaded on first use, so that predicting never pays for importing Ray.
@@ -34,7 +36,9 @@ _MODULES = {
     "screen": "prediction.screen",
     "serve": "serving.command",
     "show_progress": "progress",
+    "study": "tuning.study",
     "train": "training.command",
+    "tune": "tuning.search",
 }
 __all__ = list(_MODULES)
 

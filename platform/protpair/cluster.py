@@ -82,14 +82,14 @@ def _joined_cluster(address: str) -> Iterator[None]:
         ray.shutdown()
 
 
-def _quieten_libraries() -> None:
+def quieten_libraries() -> None:
     """Failures reach us as exceptions; Ray's own account of them would be pages of traceback."""
     import ray.data
 
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
     context.print_on_execution_start = False
-    for name in ("ray.data", "ray.train", "ray.serve"):
+    for name in ("ray.data", "ray.train", "ray.tune", "ray.air", "ray.serve"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
@@ -105,5 +105,5 @@ def connect(address: str | None = None, metrics_port: int | None = None) -> Iter
     address = address or os.environ.get("RAY_ADDRESS")
     log.info("Joining the Ray cluster" if address else "Starting a private Ray cluster")
     with _joined_cluster(address) if address else _private_cluster(metrics_port):
-        _quieten_libraries()
+        quieten_libraries()
         yield

@@ -128,8 +128,14 @@ class Tracker:
             with self._guarded() as mlflow:
                 mlflow.MlflowClient().set_terminated(self.run_id, status)
 
-    def register(self, name: str, bundle: Path, files: list[Path]) -> str | None:
-        """Logs the files, registers the bundle and returns its address, or None if MLflow failed.
+    def attach(self, files: list[Path]) -> None:
+        if self.run_id:
+            with self._guarded() as mlflow:
+                for file in files:
+                    mlflow.MlflowClient().log_artifact(self.run_id, str(file))
+
+    def register(self, name: str, bundle: Path) -> str | None:
+        """Registers the bundle and returns its address, or None if MLflow failed.
 
         Only a name's first version becomes the champion: what is served never changes unasked.
         """
@@ -137,8 +143,6 @@ class Tracker:
             return None
         with self._guarded() as mlflow, warnings.catch_warnings(action="ignore"):
             client = mlflow.MlflowClient()
-            for file in files:
-                client.log_artifact(self.run_id, str(file))
             with mlflow.start_run(self.run_id, nested=bool(mlflow.active_run())):
                 model = mlflow.pyfunc.log_model(
                     name="model",

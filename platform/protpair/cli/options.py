@@ -37,6 +37,11 @@ Workers = Annotated[
 Gpus = Annotated[
     bool, Option("--gpus", help="Ask an autoscaling cluster for GPUs that it has not started.")
 ]
+Parallel = Annotated[
+    int | None,
+    Option(min=1, help="Trials at a time; by default what CPUs or GPUs and memory allow."),
+]
+Data = Annotated[Path, Option(help="A folder that `prepare` wrote.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result in --out.")]
 Resume = Annotated[bool, Option("--resume", help="Carry on from the last checkpoint in --out.")]
 

@@ -7,19 +7,9 @@ from typer import Option
 
 from protpair.cli import options
 from protpair.cli.demo import demo
-from protpair.cli.runner import new_app
 from protpair.cli.train import print_results
 
-app = new_app()
 
-
-def _anchored(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_anchored(item) for item in value]
-    return value.absolute() if isinstance(value, Path) else value
-
-
-@app.command()
 def pipeline(
     out: Annotated[Path | None, Option(help="The folder for data/ and run/.")] = None,
     links: options.Links = None,
@@ -47,7 +37,7 @@ def pipeline(
 ) -> None:
     """Prepare, train, evaluate and register. With no input, run the synthetic demo."""
     from protpair.errors import ProtpairError
-    from protpair.workflows.pipeline import leave_uploaded_folder, run_pipeline
+    from protpair.workflows.pipeline import run_pipeline
 
     by_task: dict[str, dict[str, Any]] = {
         "ppi": {"links": links, "organism": organism, "validation": validation, "test": test},
@@ -56,16 +46,13 @@ def pipeline(
     }
     tasks = [task for task, inputs in by_task.items() if any(inputs.values())]
     if not (tasks or sequences or preset or config or assignments):
-        leave_uploaded_folder()
         return demo(out or Path("protpair-demo"), workers, address)
     if len(tasks) != 1:
         raise ProtpairError("give the inputs of either `prepare ppi` or `prepare sip`")
     [task] = tasks
     inputs = by_task[task] | {"sequences": sequences, "aliases": aliases}
-    inputs = {name: _anchored(value) for name, value in inputs.items()}
     inputs |= {"version": version, "physical": physical} if task == "ppi" else {}
-    choices = options.choices(preset, _anchored(config), assignments)
-    leave_uploaded_folder()
+    choices = options.choices(preset, config, assignments)
     out = out or Path("runs") / task
     return print_results(
         run_pipeline(task, inputs, out, choices, workers, gpus, resume, overwrite, address)

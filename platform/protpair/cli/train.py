@@ -18,7 +18,7 @@ def print_results(run: "Run") -> None:
 
 
 def train(
-    data: Annotated[Path, Option(help="A folder that `prepare` wrote.")],
+    data: options.Data,
     out: Annotated[Path, Option(help="The run's folder.")],
     workers: options.Workers = None,
     gpus: options.Gpus = False,

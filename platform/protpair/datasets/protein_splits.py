@@ -56,6 +56,8 @@ def split_groups(
     for group in np.lexsort((lots, ~is_bulky)):
         # Ties go by the group's lot, or the largest part would always take the first group.
         room = (1 - filled / quotas) @ members[group]
-        places[group] = np.argmax(room + 1e-9 * np.cos(1e6 * lots[group] * np.arange(1, 4)))
+        places[group] = np.argmax(
+            room + 1e-9 * np.cos(1e6 * lots[group] * np.arange(1, len(shares) + 1))
+        )
         filled[places[group]] += members[group]
     return places[groups]

@@ -3,6 +3,7 @@
 Workers use these to validate, on hosts that may lack scikit-learn, which the tests compare with.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -60,6 +61,24 @@ class Ranking:
         return cls(
             scores[last], (weights * truth).cumsum()[last], (weights * ~truth).cumsum()[last]
         )
+
+    @classmethod
+    def reweighable(
+        cls, truth: np.ndarray, scores: np.ndarray
+    ) -> Callable[[np.ndarray], "Ranking"]:
+        """From weights to a ranking with the right `summary`, without sorting again.
+
+        The negatives between two positives' scores are pooled, so it is no use for thresholds.
+        """
+        marks = np.unique(-scores[truth])
+        levels = np.searchsorted(marks, -scores) + np.searchsorted(marks, -scores, "right")
+        cells, count = 2 * levels + truth, 2 * len(marks) + 1
+
+        def weighted(weights: np.ndarray) -> Ranking:
+            sums = np.bincount(cells, weights, 2 * count).reshape(count, 2).cumsum(axis=0)
+            return cls(-np.arange(count), sums[:, 1], sums[:, 0])
+
+        return weighted
 
     @property
     def has_both_classes(self) -> bool:

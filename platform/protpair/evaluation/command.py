@@ -90,5 +90,6 @@ def evaluate(
         metrics["caution"] = caution
         log.warning(caution)
     if out is not None:
-        write_results(absolute(out), bundle, {part if data else "given": metrics})
+        parts = {part if data else "given": metrics}
+        write_results(absolute(out), bundle, parts, predictions.curves(cut))
     return metrics

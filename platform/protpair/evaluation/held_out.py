@@ -8,7 +8,9 @@ import pandas as pd
 
 from protpair.errors import InputError
 from protpair.evaluation.binary import Metrics, Ranking
-from protpair.evaluation.pairs import choose_threshold, pair_metrics
+from protpair.evaluation.curves import calibration, confusion, ranking_curve
+from protpair.evaluation.pair_baselines import baseline_estimates
+from protpair.evaluation.pairs import as_pair_scores, choose_threshold, pair_curves, pair_metrics
 from protpair.evaluation.protein_baselines import baseline_scores
 from protpair.evaluation.proteins import protein_metrics
 from protpair.features.profiles.sources import NAMES
@@ -27,6 +29,9 @@ class HeldOut:
     def metrics(self, threshold: float) -> Metrics:
         raise NotImplementedError
 
+    def curves(self, threshold: float) -> Metrics:
+        raise NotImplementedError
+
     def caution(self) -> str | None:
         """Why the figures may flatter, if these are not the model's own held-out data."""
         raise NotImplementedError
@@ -42,15 +47,25 @@ class HeldOutPairs(HeldOut):
     def __post_init__(self) -> None:
         places, used = pd.factorize(self.pairs[["first", "second"]].to_numpy().ravel())
         places, sequences = places.reshape(-1, 2), [self.sequences[number] for number in used]
-        vectors = self.predictor.vectors(sequences)
-        self.predicted = self.predictor.model.predict(vectors, vectors, places)
-        self.seen = self.predictor.bundle.has_seen(digests(sequences))[places].sum(axis=1)
+        model, vectors = self.predictor.model, self.predictor.vectors(sequences)
+        self.predicted = model.predict(vectors, vectors, places)
+        bundle, hashes = self.predictor.bundle, digests(sequences)
+        self.seen = bundle.has_seen(hashes)[places].sum(axis=1)
+        self.baselines = {
+            name: as_pair_scores(*baseline_estimates(arrays, hashes, places, model.target), bins=2)
+            for name, arrays in sorted(bundle.baselines.items())
+        }
 
     def best_threshold(self) -> float:
         return choose_threshold(self.pairs, self.predicted, self.target)
 
     def metrics(self, threshold: float) -> Metrics:
-        return pair_metrics(self.pairs, self.predicted, self.seen, self.target, threshold)
+        return pair_metrics(
+            self.pairs, self.predicted, self.seen, self.target, threshold, self.baselines
+        )
+
+    def curves(self, threshold: float) -> Metrics:
+        return pair_curves(self.pairs, self.predicted, self.target, threshold, self.baselines)
 
     def caution(self) -> str | None:
         if not (self.seen == 2).any():
@@ -72,19 +87,19 @@ class HeldOutProteins(HeldOut):
     def __post_init__(self) -> None:
         self.scores = self.predictor.model.predict(self.features).astype(np.float64)
         self.seen = int(self.predictor.bundle.has_seen(digests(self.sequences)).sum())
+        self.baselines = {
+            name: baseline_scores(arrays, self.features)
+            for name, arrays in sorted(self.predictor.bundle.baselines.items(), reverse=True)
+        }
 
     def best_threshold(self) -> float:
         return Ranking.of(self.labels, self.scores).best_threshold("mcc", otherwise=0.5)
 
     def metrics(self, threshold: float) -> Metrics:
+        fitted = self.predictor.bundle.baselines
         baselines = {
-            name: protein_metrics(
-                self.labels,
-                baseline_scores(arrays, self.features),
-                arrays["threshold"][0],
-                self.groups,
-            )
-            for name, arrays in self.predictor.bundle.baselines.items()
+            name: protein_metrics(self.labels, scores, fitted[name]["threshold"][0], self.groups)
+            for name, scores in self.baselines.items()
         }
         return {
             "threshold": threshold,
@@ -94,6 +109,17 @@ class HeldOutProteins(HeldOut):
             "always_no_accuracy": float(1 - self.labels.mean()),
             **protein_metrics(self.labels, self.scores, threshold, self.groups),
             "baselines": baselines,
+        }
+
+    def curves(self, threshold: float) -> Metrics:
+        ranked = {"model": self.scores, **self.baselines}
+        return {
+            "rankings": {
+                name: ranking_curve(Ranking.of(self.labels, scores))
+                for name, scores in ranked.items()
+            },
+            "calibration": calibration(self.scores, self.labels),
+            "confusion": confusion(self.labels, self.scores >= threshold, 2),
         }
 
     def caution(self) -> str | None:

@@ -12,8 +12,8 @@ RATES = {
     "specificity": "specificity",
     "f1": "F1",
 }
-_HEADLINE = {"mae": "MAE", "mse": "MSE", "auroc": "AUROC", "average_precision": "average precision"}
-_PROTEIN_METRICS = {
+HEADLINE = {"mae": "MAE", "mse": "MSE", "auroc": "AUROC", "average_precision": "average precision"}
+PROTEIN_METRICS = {
     "accuracy": "ACC",
     "recall": "TPR",
     "specificity": "SPC",
@@ -22,7 +22,12 @@ _PROTEIN_METRICS = {
     "auroc": "AUC",
     "average_precision": "average precision",
 }
-_BASELINES = {"svm": "SVM on moments", "composition": "composition alone"}
+BASELINES = {
+    "svm": "SVM on moments",
+    "composition": "composition alone",
+    "bias": "one bias a protein",
+    "median": "the training median",
+}
 
 
 @dataclass(frozen=True)
@@ -46,10 +51,24 @@ def cell(value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
 
 
+def _with_interval(figures: Metrics, key: str) -> str:
+    ends = figures["intervals"].get(key)
+    return cell(figures[key]) + (f" ({'..'.join(map(cell, ends))})" if ends else "")
+
+
+def _pairs_beside_baselines(metrics: Metrics) -> Table:
+    rows = [["known proteins", "", *HEADLINE.values()]]
+    for seen, group in {"any": metrics, **metrics["by_seen"]}.items():
+        for name, figures in {"": group, **group["baselines"]}.items():
+            cells = (_with_interval(figures, key) for key in HEADLINE)
+            rows.append(["" if name else seen, BASELINES.get(name, "OR-RCNN"), *cells])
+    return Table("Beside the baselines", rows, "95% intervals from resampling proteins.")
+
+
 def _by_seen(metrics: Metrics, part: str) -> Table:
-    rows = [["known proteins", "pairs", *_HEADLINE.values(), "precision", "recall"]]
+    rows = [["known proteins", "pairs", *HEADLINE.values(), "precision", "recall"]]
     for name, group in {"any": metrics, **metrics["by_seen"]}.items():
-        figures = [group[key] for key in ("pairs", *_HEADLINE)]
+        figures = [group[key] for key in ("pairs", *HEADLINE)]
         figures += [group["at_threshold"][key] for key in ("precision", "recall")]
         rows.append([name, *map(cell, figures)])
     note = f"Precision and recall are at the threshold {metrics['threshold']:.3f}."
@@ -74,18 +93,14 @@ def _sweep(title: str, label: str, key: str, records: list[Metrics]) -> Table:
 
 def _beside_baselines(metrics: Metrics, part: str) -> Table:
     models = {"ZM-SLSTM": metrics} | {
-        title: metrics["baselines"][name] for name, title in _BASELINES.items()
+        BASELINES[name]: figures for name, figures in metrics["baselines"].items()
     }
     share = metrics["positives"] / metrics["proteins"]
     always_no = {"accuracy": 1 - share, "recall": 0.0, "specificity": 1.0, "mcc": 0.0, "auroc": 0.5}
     always_no["average_precision"] = share
     rows = [["", *models, 'always "no"']]
-    for key, title in _PROTEIN_METRICS.items():
-        ranges = (model["intervals"].get(key, [None, None]) for model in models.values())
-        cells = (
-            f"{cell(model[key])} ({cell(low)}..{cell(high)})"
-            for model, (low, high) in zip(models.values(), ranges, strict=True)
-        )
+    for key, title in PROTEIN_METRICS.items():
+        cells = (_with_interval(model, key) for model in models.values())
         rows.append([title, *cells, cell(always_no.get(key))])
     title = (
         f"{part.capitalize()} proteins: {metrics['proteins']:,}, {metrics['positives']:,} positive"
@@ -102,6 +117,7 @@ def tables(metrics: Metrics, part: str) -> list[Table]:
         return [_beside_baselines(metrics, part)]
     return [
         _by_seen(metrics, part),
+        _pairs_beside_baselines(metrics),
         _sweep("Is the confidence at least θ?", "θ", "theta", metrics["thresholds"]),
         _sweep("Sub-classifiers: is the bin above k?", "k", "k", metrics["sub_classifiers"]),
     ]

@@ -14,6 +14,10 @@ def tokenise(sequence: str) -> np.ndarray:
     return np.frombuffer(sequence.encode("ascii"), np.uint8) - np.uint8(ord("A") - 1)
 
 
+def spell(tokens: np.ndarray) -> str:
+    return (tokens + np.uint8(ord("A") - 1)).tobytes().decode("ascii")
+
+
 def token_mixtures() -> np.ndarray:
     """Each token's shares of the standard residues, (27, 20): a rare letter is their average."""
     mixtures = np.zeros((27, len(STANDARD)), np.float32)

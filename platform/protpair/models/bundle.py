@@ -15,7 +15,7 @@ from protpair.models.or_rcnn import OrRcnn
 from protpair.models.zm_slstm import ZmSlstm
 from protpair.storage import PathLike, absolute, read_versioned, staged, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD, WEIGHTS = "bundle.json", "weights.safetensors"
 MODELS: dict[str, type[Model]] = {model.name: model for model in (OrRcnn, ZmSlstm)}
 _TRAINING_DIGESTS, _BASELINE = "training_digests", "baseline."

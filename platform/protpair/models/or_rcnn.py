@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from protpair.features.alphabet import STANDARD
@@ -14,11 +14,13 @@ from protpair.formats.scores import TOLERANCE, Target
 from protpair.models.base import Model
 from protpair.nn.heads import SeparateHeads, SharedHead
 from protpair.nn.kernels.rcnn import Shape
+from protpair.nn.memory import Memory
 from protpair.nn.rcnn import RcnnEncoder
 from protpair.settings.schema import OrRcnnSettings
 
 PLACE_IN_BIN = {"middle": 0.5, "lower": 0.0, "upper": 1.0}  # the paper's Eqs. 6, 1 and 2
 BLOCK_PAIRS = 2**16
+NO_PROTEINS = np.empty(0, np.uint64)
 
 
 class PairScores(NamedTuple):
@@ -38,8 +40,13 @@ class OrRcnn(Model):
     edges: Tensor
 
     def __init__(
-        self, settings: OrRcnnSettings, target: Target, residue_vectors: np.ndarray | None = None
+        self,
+        settings: OrRcnnSettings,
+        target: Target,
+        residue_vectors: np.ndarray | None = None,
+        known: np.ndarray = NO_PROTEINS,
     ) -> None:
+        """`known` holds the digests of the training proteins."""
         super().__init__()
         self.settings, self.target = settings, target
         self.bins = 2 if target == "labels" else settings.bins
@@ -66,13 +73,31 @@ class OrRcnn(Model):
         head = SeparateHeads if settings.head == "separate" else SharedHead
         outputs = self.confidence_outputs + self.knows_unlisted
         self.head = head(self.width, settings.head_widths, outputs)
+        self.memory = Memory(known, self.width) if settings.memory and len(known) else None
+        # With a shift, the product of two vectors also holds their sum.
+        shift = torch.full((self.width,), settings.shift)
+        self.shift = nn.Parameter(shift) if settings.shift else None
 
     def blueprint(self) -> dict[str, Any]:
-        return {"settings": self.settings.model_dump(mode="json"), "target": self.target}
+        return {
+            "settings": self.settings.model_dump(mode="json"),
+            "target": self.target,
+            "remembered": 0 if self.memory is None else len(self.memory.digests),
+        }
 
     @classmethod
     def from_blueprint(cls, blueprint: dict[str, Any]) -> Self:
-        return cls(OrRcnnSettings(**blueprint["settings"]), blueprint["target"])
+        known = np.zeros(blueprint.get("remembered", 0), np.uint64)
+        return cls(OrRcnnSettings.stored(blueprint["settings"]), blueprint["target"], known=known)
+
+    def read(self, tokens: Sequence[np.ndarray]) -> Tensor:
+        """Each protein's vector, before it is standardised."""
+        encoded = self.encoder(tokens)
+        return encoded if self.memory is None else encoded + self.memory(tokens)
+
+    def standardise(self, encoded: Tensor, centre: Tensor, spread: Tensor) -> Tensor:
+        vectors = (encoded - centre) / spread
+        return vectors if self.shift is None else vectors + self.shift
 
     def statistics(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
         """The centre and spread that standardise these outputs of the encoder."""
@@ -98,13 +123,13 @@ class OrRcnn(Model):
 
     @torch.no_grad()
     def encode(self, tokens: Sequence[np.ndarray]) -> Tensor:
-        return (self.encoder(tokens) - self.centre) / self.spread
+        return self.standardise(self.read(tokens), self.centre, self.spread)
 
     @torch.no_grad()
     def predict(self, left: Tensor, right: Tensor, pairs: np.ndarray) -> PairScores:
         """Scores for `left[i]` with `right[j]`, for each row (i, j) of `pairs`."""
         blocks = [
-            self._read(self.head(left, right, pairs[start : start + BLOCK_PAIRS]))
+            self._interpret(self.head(left, right, pairs[start : start + BLOCK_PAIRS]))
             for start in range(0, max(1, len(pairs)), BLOCK_PAIRS)
         ]
         return PairScores(*(torch.cat(field).cpu().numpy() for field in zip(*blocks, strict=True)))
@@ -121,7 +146,7 @@ class OrRcnn(Model):
             score = (score + 0.5) / self.bins
         return score * (logits[:, -1] + self.prior).sigmoid() if self.knows_unlisted else score
 
-    def _read(self, logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _interpret(self, logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         if self.is_regression:
             listed_score = logits[:, 0].sigmoid()
             above = listed_score[:, None] >= self.edges

@@ -51,7 +51,7 @@ class ZmSlstm(Model):
     @classmethod
     def from_blueprint(cls, blueprint: dict[str, Any]) -> Self:
         return cls(
-            ZmSlstmSettings(**blueprint["settings"]), blueprint["profiles"], blueprint["order"]
+            ZmSlstmSettings.stored(blueprint["settings"]), blueprint["profiles"], blueprint["order"]
         )
 
     def fit_inputs(self, features: np.ndarray, labels: np.ndarray) -> None:

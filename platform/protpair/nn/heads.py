@@ -54,21 +54,3 @@ class SeparateHeads(nn.Module):
     ) -> Tensor:
         units = torch.stack([head(left, right, pairs, masks) for head in self.perceptrons], dim=1)
         return units[..., 0] - units[..., 1]  # the sigmoid of this is the two units' softmax
-
-
-class DropoutMasks(nn.Module):
-    """Dropout masks cut from a pool at a random place: drawing them anew costs more than a head."""
-
-    POOL = 2**22
-    pool: Tensor
-
-    def __init__(self, rate: float, seed: int) -> None:
-        super().__init__()
-        draws = torch.rand(self.POOL, generator=torch.Generator().manual_seed(seed))
-        self.register_buffer("pool", (draws >= rate) / (1 - rate), persistent=False)
-
-    def forward(self, rows: int, width: int) -> Tensor:
-        size = rows * width
-        pool = self.pool if 2 * size < self.POOL else self.pool.repeat(2 + size // self.POOL)
-        start = int(torch.randint(len(pool) - size, ()))
-        return pool[start : start + size].view(rows, width)

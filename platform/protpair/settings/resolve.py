@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -41,7 +41,7 @@ def to_yaml(settings: Settings) -> str:
     return yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False)
 
 
-def _by_key(values: Mapping[str, Any]) -> dict[str, Any]:
+def by_key(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key.strip().lower().replace("-", "_"): value for key, value in values.items()}
 
 
@@ -60,6 +60,17 @@ class Choices:
     preset: str | None = None
     config: str | Path | None = None
     overrides: Mapping[str, Any] | None = None
+    beneath: Mapping[str, Any] | None = None  # a command's own values, which give way to the user's
+
+    def read(self) -> "Choices":
+        """The same choices with the file read in, for processes that cannot open it."""
+        filed = by_key(read_config(Path(self.config))) if self.config else {}
+        preset = filed.pop("preset", None)
+        given = filed | by_key(self.overrides or {})
+        return Choices(self.preset or preset, None, given, self.beneath)
+
+    def overridden(self, overrides: Mapping[str, Any]) -> "Choices":
+        return replace(self, overrides=by_key(self.overrides or {}) | dict(overrides))
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -77,12 +88,12 @@ class Choices:
         A config file may hold both commands' keys. Given the settings that data was `prepared`
         with, the keys that both commands have start from them, and the rest must agree with them.
         """
-        filed = _by_key(read_config(Path(self.config))) if self.config else {}
+        filed = by_key(read_config(Path(self.config))) if self.config else {}
         preset = str(self.preset or filed.get("preset", "default")).lower()
         filed.pop("preset", None)
         if preset not in PRESETS:
             raise SettingsError(f"unknown preset {quoted(preset)}; choose {' or '.join(PRESETS)}")
-        overrides = _by_key(self.overrides or {})
+        overrides = by_key(self.overrides or {})
         given = filed | overrides
 
         known = [*schema.model_fields, *other.model_fields]
@@ -104,12 +115,13 @@ class Choices:
                         f"the data was prepared with {key}={made[key]}; "
                         f"run `{other.command}` again to change it"
                     )
-        return _validate(schema, inherited | (schema.paper if preset == "paper" else {}) | given)
+        of_preset = schema.paper if preset == "paper" else {}
+        return _validate(schema, inherited | dict(self.beneath or {}) | of_preset | given)
 
     def split(self, *schemas: type[Settings]) -> list["Choices"]:
         """These choices for each of several commands. Unknown keys stay, to be reported."""
         known = {key for schema in schemas for key in schema.model_fields}
-        overrides = _by_key(self.overrides or {})
+        overrides = by_key(self.overrides or {})
         return [
             Choices(
                 self.preset,

@@ -33,6 +33,13 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
     command: ClassVar[str]
     paper: ClassVar[dict[str, Any]] = {}
+    # For each setting that an earlier format lacks, the value that does what was done then.
+    before_added: ClassVar[dict[str, Any]] = {}
+
+    @classmethod
+    def stored(cls, values: dict[str, Any]) -> Self:
+        """The settings that a bundle or a run of any release holds."""
+        return cls(**cls.before_added | values)
 
 
 class DataSettings(Settings):
@@ -100,6 +107,10 @@ class OrRcnnSettings(TrainingSettings):
     pad_to: Annotated[int, Field(ge=0, le=100_000)] = 0
     normalise: bool = True
     protein_width: Annotated[int, Field(ge=0, le=4096)] = 128
+    memory: bool = True
+    memory_dropout: Rate = 0.3
+    shift: NonNegativeFloat = 0.5
+    noise: NonNegativeFloat = 0.5
     head: Literal["shared", "separate", "regression"] = "shared"
     head_widths: Annotated[tuple[Width, ...], Field(min_length=1)] = (200, 56)
     dropout: Rate = 0.05
@@ -107,10 +118,18 @@ class OrRcnnSettings(TrainingSettings):
     equation: Literal["middle", "lower", "upper"] = "middle"
     batches: Literal["proteins", "pairs"] = "proteins"
     beyond_cap: bool = True
-    unlisted_partners: Annotated[int, Field(ge=0, le=10_000)] = 48
-    unlisted_weight: PositiveFloat = 0.5
+    unlisted_partners: Annotated[int, Field(ge=0, le=10_000)] = 24
+    unlisted_weight: PositiveFloat = 0.15
 
-    paper = {
+    before_added = {"memory": False, "shift": 0, "noise": 0}
+    # A label says so little that remembering proteins only overfits.
+    for_labels: ClassVar[dict[str, Any]] = {
+        "memory": False,
+        "noise": 1,
+        "shift": 0.7,
+        "dropout": 0.2,
+    }
+    paper = before_added | {
         "epochs": 100,
         "batch_size": 768,
         "optimizer": "amsgrad",

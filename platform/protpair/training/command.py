@@ -11,14 +11,9 @@ from typing import Any
 from protpair import cluster
 from protpair.errors import InputError, ProtpairError
 from protpair.evaluation.binary import Metrics
-from protpair.evaluation.held_out import held_out
-from protpair.evaluation.report import write_results
-from protpair.formats.catalogue import digests
 from protpair.formats.prepared import PreparedData
-from protpair.models.bundle import Bundle
-from protpair.prediction.command import load
 from protpair.progress import log
-from protpair.settings.resolve import Choices, to_yaml
+from protpair.settings.resolve import Choices
 from protpair.settings.schema import TrainingSettings
 from protpair.storage import (
     PathLike,
@@ -26,14 +21,13 @@ from protpair.storage import (
     read_versioned,
     require_free,
     write_json,
-    write_text,
 )
 from protpair.tracking import Tracker
-from protpair.training.distributed import place_workers, train_on_cluster
-from protpair.training.loop import Checkpoint
-from protpair.training.recipes import RECIPES, Plan, make_plan, resolve_settings
+from protpair.training.distributed import place_workers, shard_by_rank, train_on_cluster
+from protpair.training.recipes import RECIPES, make_plan, resolve_settings
+from protpair.training.results import describe_epoch, parameters_and_tags, save_results
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "run.json"
 
 
@@ -93,33 +87,31 @@ def train(
         write_json(out / RECORD, record)
 
     tracker = Tracker(record.get("mlflow_run"))
-    made_with = {f"data.{key}": value for key, value in prepared.manifest["settings"].items()}
-    made_with["data.fingerprint"] = record["fingerprint"]
-    tags = {"model": plan.model.name, "synthetic": str(prepared.manifest["synthetic"]).lower()}
-    tracker.start(out.name, record["settings"] | made_with, tags)
+    tracker.start(out.name, *parameters_and_tags(prepared, chosen))
     record["mlflow_run"] = tracker.run_id
     write_json(out / RECORD, record)
 
     def on_epoch(epoch: Metrics) -> None:
-        log.info("Epoch %d/%d: %s", epoch["epoch"], chosen.epochs, _describe(epoch))
+        log.info("Epoch %d/%d: %s", epoch["epoch"], chosen.epochs, describe_epoch(epoch))
         curves = {key: value for key, value in epoch.items() if key != "epoch"}
         tracker.log(curves, epoch["epoch"], send="validation_error" in epoch)
 
     try:
         with cluster.connect(address):
             placement = place_workers(workers, gpus)
-            state = train_on_cluster(plan, prepared, out / "checkpoints", placement, on_epoch)
-        bundle = finish(plan, state, prepared)
-        bundle.save(out / "model")
-        write_text(out / "config.yaml", to_yaml(chosen))
-        files = [out / "config.yaml", *write_results(out, bundle, bundle.metrics, state.history)]
+            kind = "one GPU" if placement.use_gpu else f"{placement.threads} thread(s)"
+            log.info("Training on %d worker(s) with %s each", placement.workers, kind)
+            shards = shard_by_rank(prepared, placement.workers)
+            state = train_on_cluster(plan, shards, out / "checkpoints", placement, on_epoch)
+        bundle, files = save_results(out, plan, state, prepared)
     except BaseException as error:
         tracker.end("FAILED" if isinstance(error, Exception) else "KILLED")
         raise
     tracker.log(bundle.metrics)
+    tracker.attach(files)
     record |= {
         "finished": True,
-        "registered": tracker.register(record["name"], out / "model", files),
+        "registered": tracker.register(record["name"], out / "model"),
     }
     write_json(out / RECORD, record)
     shutil.rmtree(out / "checkpoints")
@@ -129,36 +121,12 @@ def train(
     return _finished(out, record)
 
 
-def finish(plan: Plan, state: Checkpoint, data: PreparedData) -> Bundle:
-    """The best epoch as a bundle, with its threshold from the validation part, then its metrics."""
-    plan.model.load_state_dict(state.best_weights)
-    limits = data.manifest["settings"]["min_length"], data.manifest["settings"]["max_length"]
-    manifest = {key: value for key, value in data.manifest.items() if key != "files"}
-    bundle = Bundle(
-        plan.model.eval(),
-        digests(plan.training_sequences),
-        0.5,
-        limits,
-        manifest,
-        {},
-        plan.baselines,
-    )
-    predictor = load(bundle)
-    validation = held_out(predictor, data, "validation")
-    bundle.threshold = validation.best_threshold()
-    bundle.metrics = {
-        "validation": validation.metrics(bundle.threshold),
-        "test": held_out(predictor, data, "test").metrics(bundle.threshold),
-    }
-    return bundle
-
-
 def _settings_to_resume(
     out: Path, record: dict[str, Any], data: PreparedData, choices: Choices
 ) -> TrainingSettings:
     if record["fingerprint"] != data.manifest["fingerprint"]:
         raise InputError(out, "was started on other data, so it cannot be resumed on this")
-    stored = RECIPES[data.task].schema(**record["settings"])
+    stored = RECIPES[data.task].schema.stored(record["settings"])
     for key, value in resolve_settings(data, choices) if any(vars(choices).values()) else ():
         if value != getattr(stored, key):
             cause = f"was started with {key}={getattr(stored, key)}; resume it with no settings"
@@ -168,14 +136,3 @@ def _settings_to_resume(
 
 def _finished(out: Path, record: dict[str, Any]) -> Run:
     return Run(out, json.loads((out / "metrics.json").read_text()), record["registered"])
-
-
-def _describe(epoch: Metrics) -> str:
-    shown = {
-        "validation_mae": "MAE",
-        "validation_auroc": "AUROC",
-        "validation_average_precision": "average precision",
-    }
-    figures = [f"{title} {epoch[key]:.4f}" for key, title in shown.items() if epoch.get(key)]
-    validation = f"; validation {', '.join(figures)}" * bool(figures)
-    return f"loss {epoch['loss']:.4f}{validation} ({epoch['seconds']:.1f} s)"

@@ -1,15 +1,13 @@
 """The training loop on Ray Train: one DDP rank a worker, each fed its shard by Ray Data."""
 
-import json
 import signal
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Event, Thread, current_thread, main_thread
+from threading import current_thread, main_thread
 from typing import Any
 
 import numpy as np
@@ -25,12 +23,12 @@ from protpair import cluster
 from protpair.errors import ProtpairError
 from protpair.evaluation.binary import Metrics
 from protpair.formats.prepared import PreparedData
-from protpair.progress import log
 from protpair.training import ranks
+from protpair.training.channel import Channel
 from protpair.training.loop import Checkpoint, fit
 from protpair.training.recipes import Plan
 
-STATE, PROGRESS = "state.pt", "progress.jsonl"
+STATE = "state.pt"
 MAX_THREADS = 16  # a batch has no work for more
 RESTARTS = 2
 
@@ -90,12 +88,9 @@ class _PrivateTorchConfig(TorchConfig):
 def _work(config: dict[str, Any]) -> None:
     torch.set_num_threads(config["threads"])
 
-    def tell_driver(record: Metrics) -> None:
-        if ranks.rank() == 0:
-            with (config["folder"] / PROGRESS).open("a") as progress:
-                print(json.dumps(record), file=progress)
+    channel: Channel = config["channel"]
 
-    def after_epoch(record: Metrics, state: Checkpoint | None) -> None:
+    def after_epoch(record: Metrics, state: Checkpoint | None) -> bool:
         if state:
             with tempfile.TemporaryDirectory() as folder:
                 saved = None
@@ -103,7 +98,11 @@ def _work(config: dict[str, Any]) -> None:
                     state.save(Path(folder) / STATE)
                     saved = ray.train.Checkpoint.from_directory(folder)
                 ray.train.report(record, saved)  # every rank must
-        tell_driver(record)
+        if state and config["may_stop"]:
+            return ranks.gather(ranks.rank() == 0 and channel.ask(record))[0]
+        if ranks.rank() == 0:
+            channel.tell(record)
+        return False
 
     batches = ray.train.get_dataset_shard(f"rank{ranks.rank()}").iter_batches(
         batch_size=None, batch_format="pyarrow"
@@ -113,7 +112,8 @@ def _work(config: dict[str, Any]) -> None:
         objective = config["objective"](config["model"].to(get_device()), shard)
         fit(objective, _read(ray.train.get_checkpoint()), after_epoch)
     except ProtpairError as error:  # raised by all ranks alike, and no restart would mend it
-        tell_driver({"failure": str(error)})
+        if ranks.rank() == 0:
+            channel.tell({"failure": str(error)})
 
 
 def _read(saved: Any) -> Checkpoint | None:
@@ -139,29 +139,6 @@ def shard_by_rank(data: PreparedData, workers: int) -> dict[str, Any]:
     return {f"rank{rank}": shard for rank, shard in enumerate(shards)}
 
 
-@contextmanager
-def _following(path: Path, on_record: Callable[[Metrics], None]) -> Iterator[None]:
-    """Passes on each line that the first rank appends to `path` while the block runs."""
-    path.write_text("")
-    done = Event()
-
-    def follow() -> None:
-        passed, is_last = 0, False
-        while not is_last:
-            is_last = done.wait(0.5)
-            for line in path.read_text().split("\n")[passed:-1]:
-                on_record(json.loads(line))
-                passed += 1
-
-    thread = Thread(target=follow, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
-
-
 def _fit(trainer: Any) -> Any:
     on_interrupt = signal.getsignal(signal.SIGINT)
     try:
@@ -178,14 +155,17 @@ def _fit(trainer: Any) -> Any:
 
 def train_on_cluster(
     plan: Plan,
-    data: PreparedData,
+    shards: dict[str, Any],
     folder: Path,
     placement: Placement,
-    on_epoch: Callable[[Metrics], None],
+    on_epoch: Callable[[Metrics], bool | None],
+    may_stop: bool = False,
 ) -> Checkpoint:
-    """Trains to the end, from the latest checkpoint in `folder` if there is one."""
-    kind = "one GPU" if placement.use_gpu else f"{placement.threads} thread(s)"
-    log.info("Training on %d worker(s) with %s each", placement.workers, kind)
+    """Trains to the end, from the latest checkpoint in `folder` if there is one.
+
+    With `may_stop`, the workers wait after each validation, and stop if `on_epoch` returns true.
+    """
+    channel = Channel(folder)
     torch_config = _PrivateTorchConfig if cluster.is_private() else TorchConfig
     trainer = TorchTrainer(
         _work,
@@ -193,7 +173,8 @@ def train_on_cluster(
             "model": plan.model,
             "objective": plan.objective,
             "threads": placement.threads,
-            "folder": folder,
+            "channel": channel,
+            "may_stop": may_stop,
         },
         torch_config=torch_config(backend="nccl" if placement.use_gpu else "gloo"),
         scaling_config=ray.train.ScalingConfig(
@@ -201,7 +182,7 @@ def train_on_cluster(
             use_gpu=placement.use_gpu,
             resources_per_worker={"CPU": placement.cpus},
         ),
-        datasets=shard_by_rank(data, placement.workers),
+        datasets=shards,
         dataset_config=ray.train.DataConfig(datasets_to_split=[]),
         run_config=ray.train.RunConfig(
             name=folder.name,
@@ -210,17 +191,11 @@ def train_on_cluster(
             checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),
         ),
     )
-    failures: list[str] = []
-
-    def on_record(record: Metrics) -> None:
-        return failures.append(record["failure"]) if "failure" in record else on_epoch(record)
-
-    folder.mkdir(parents=True, exist_ok=True)
-    with _following(folder / PROGRESS, on_record):
+    with channel.following(on_epoch) as ending:
         result = _fit(trainer)
-    if failures:
-        raise ProtpairError(failures[0])
+    if ending.failure:
+        raise ProtpairError(ending.failure)
     state = _read(result.checkpoint)
-    if state is None or not state.finished:  # Ctrl-C can also make it return early
-        raise KeyboardInterrupt
+    if state is None or not (state.finished or ending.was_stopped):
+        raise KeyboardInterrupt  # Ctrl-C can also make Ray Train return early
     return state

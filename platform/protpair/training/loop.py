@@ -90,11 +90,12 @@ class _Stepper:
 def fit(
     objective: Objective,
     start: Checkpoint | None = None,
-    after_epoch: Callable[[Metrics, Checkpoint | None], None] | None = None,
+    after_epoch: Callable[[Metrics, Checkpoint | None], bool | None] | None = None,
 ) -> Checkpoint:
     """Trains to the last epoch, or until `patience` validations in a row bring nothing better.
 
-    `after_epoch` gets each epoch's record, with a checkpoint if the epoch was validated.
+    `after_epoch` gets each epoch's record, with a checkpoint if the epoch was validated. If it
+    returns true, training stops unfinished.
     """
     model, settings, state = objective.model, objective.model.settings, start or Checkpoint()
     with threads_for_kernels():
@@ -123,6 +124,6 @@ def fit(
                 stale = sum(later["epoch"] > state.best["epoch"] for later in state.validations)
                 state.finished = epoch == settings.epochs or 0 < settings.patience <= stale
             record["seconds"] = time.perf_counter() - began
-            if after_epoch:
-                after_epoch(record, state if validates else None)
+            if after_epoch and after_epoch(record, state if validates else None):
+                break
     return state

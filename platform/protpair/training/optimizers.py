@@ -67,7 +67,9 @@ def make_optimizers(model: nn.Module, settings: TrainingSettings) -> list[optim.
         return [optim.NAdam(parameters, decoupled_weight_decay=True, **options)]
     matrices = []
     if settings.optimizer == "muon":
+        tables = {each.weight for each in model.modules() if isinstance(each, nn.Embedding)}
         matrices = [p for p in parameters if p.ndim > 1 and min(p.shape[:2]) > 20]
+        matrices = [matrix for matrix in matrices if matrix not in tables]
         parameters = [p for p in parameters if all(p is not matrix for matrix in matrices)]
     adam = optim.AdamW(parameters, amsgrad=settings.optimizer == "amsgrad", fused=True, **options)
     return [adam, Muon(matrices, **options)] if matrices else [adam]

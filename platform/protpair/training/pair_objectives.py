@@ -13,7 +13,7 @@ from protpair.evaluation.binary import Metrics
 from protpair.evaluation.pairs import headline
 from protpair.formats.scores import to_bins
 from protpair.models.or_rcnn import OrRcnn
-from protpair.nn.heads import DropoutMasks
+from protpair.nn.noise import dropout_masks, gaussian_noise
 from protpair.training import ranks
 from protpair.training.objective import Batcher, Objective
 from protpair.training.partners import Partners
@@ -41,11 +41,24 @@ class PairObjective(Objective):
         self.protein_count = sum(ranks.gather(len(shard)))
         self.trained_by_rank = ranks.gather(links.proteins[links.trained_rows])
         self.trained = np.sort(np.concatenate(self.trained_by_rank))
-        self.masks = DropoutMasks(self.settings.dropout, self.settings.seed).to(model.device)
+        self.masks = dropout_masks(self.settings.dropout, self.settings.seed).to(model.device)
+        self.noise = gaussian_noise(self.settings.noise, self.settings.seed).to(model.device)
+
+    def _some_forgotten(self, vectors: Tensor, spread: Tensor, batch: Batch) -> Tensor:
+        """Some proteins as if they were new, or the encoder would learn to lean on the memory."""
+        if self.model.memory is None or not self.settings.memory_dropout:
+            return vectors
+        is_new = torch.rand(len(vectors), 1, device=vectors.device) < self.settings.memory_dropout
+        return vectors - is_new * self.model.memory(batch.tokens) / spread
 
     def _loss(self, left: Tensor, right: Tensor, batch: Batch) -> Tensor:
-        masks = self.masks(len(batch.pairs), self.model.width) if self.settings.dropout else None
-        logits = self.model.head(left, right, batch.pairs, masks).float()
+        pairs = batch.pairs
+        if self.settings.noise:
+            used, places = np.unique(pairs[:, 1], return_inverse=True)
+            left, right = (side + self.noise(*side.shape) for side in (left, right[used]))
+            pairs = np.column_stack([pairs[:, 0], places])
+        masks = self.masks(len(pairs), self.model.width) if self.settings.dropout else None
+        logits = self.model.head(left, right, pairs, masks).float()
         scores, weights = (logits.new_tensor(values) for values in (batch.scores, batch.weights))
         return (self.model.losses(logits, scores) * weights).sum() * ranks.count()
 
@@ -53,9 +66,11 @@ class PairObjective(Objective):
     def refresh(self) -> None:
         """Encodes every protein afresh. Running statistics would lag, so these replace them."""
         model, places = self.model, torch.tensor(self.links.proteins)
-        encoded = ranks.pool_rows(model.encoder(self.links.tokens), places, self.protein_count)
+        encoded = ranks.pool_rows(model.read(self.links.tokens), places, self.protein_count)
         centre, spread = model.statistics(encoded[self.trained])
-        self.table = (encoded - model.centre.copy_(centre)) / model.spread.copy_(spread)
+        self.table = model.standardise(
+            encoded, model.centre.copy_(centre), model.spread.copy_(spread)
+        )
 
     def validate(self) -> Metrics:
         pairs = self.validation[["first", "second"]].to_numpy()
@@ -122,11 +137,11 @@ class ProteinBatches(PairObjective):
 
     def forward(self, batch: Batch) -> Tensor:
         own = torch.arange(len(batch.tokens)) + batch.start
-        encoded = ranks.pool_rows(self.model.encoder(batch.tokens), own, len(batch.fresh))
+        encoded = ranks.pool_rows(self.model.read(batch.tokens), own, len(batch.fresh))
         centre, spread = self.model.statistics(encoded)
-        vectors = (encoded - centre) / spread
+        vectors = self.model.standardise(encoded, centre, spread)
         self.table[batch.fresh] = vectors.detach()
-        return self._loss(vectors[own], self.table, batch)
+        return self._loss(self._some_forgotten(vectors[own], spread, batch), self.table, batch)
 
 
 class PairBatches(PairObjective):
@@ -153,10 +168,10 @@ class PairBatches(PairObjective):
             yield Batch(tokens, proteins, places.reshape(-1, 2), self.scores[rows], weights)
 
     def forward(self, batch: Batch) -> Tensor:
-        encoded = self.model.encoder(batch.tokens)
+        encoded = self.model.read(batch.tokens)
         centre, spread = self.model.statistics(encoded)
-        vectors = (encoded - centre) / spread
-        return self._loss(vectors, vectors, batch)
+        vectors = self.model.standardise(encoded, centre, spread)
+        return self._loss(self._some_forgotten(vectors, spread, batch), vectors, batch)
 
 
 def pair_objective(model: OrRcnn, shard: pa.Table, validation: pd.DataFrame) -> PairObjective:

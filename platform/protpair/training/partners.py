@@ -1,11 +1,14 @@
 """One rank's proteins and their partners, as arrays."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import parquet
 
 from protpair.datasets.pair_keys import contains, directed_keys, draws, pair_keys
 from protpair.features.alphabet import tokenise
+from protpair.formats.prepared import PreparedData
 from protpair.settings.schema import OrRcnnSettings
 
 
@@ -48,3 +51,16 @@ class Partners:
     def is_unlisted(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Whether training may call these pairs unlisted: not listed, held out or self-pairs."""
         return ~contains(self._known, directed_keys(rows, others)) & (self.proteins[rows] != others)
+
+
+def training_pairs(data: PreparedData, settings: OrRcnnSettings) -> pd.DataFrame:
+    """Each pair that these settings train on, once."""
+    tables = []
+    for path in data.shard_paths:
+        links = Partners(parquet.read_table(path), settings)
+        first = links.proteins[links.owners]
+        columns = {"first": first, "second": links.partners, "score": links.scores}
+        tables.append(
+            pd.DataFrame(columns | {"within_cap": links.within_cap})[first <= links.partners]
+        )
+    return pd.concat(tables).sort_values(["first", "second"], ignore_index=True)

@@ -1,18 +1,19 @@
 """What differs between the models' training: the first weights, and the objective."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import torch
-from pyarrow import parquet
 
 from protpair.errors import ProtpairError
+from protpair.evaluation.pair_baselines import fit_pair_baselines
 from protpair.evaluation.protein_baselines import Arrays, fit_baselines
 from protpair.features.residue_vectors import residue_vectors
+from protpair.formats.catalogue import digests
 from protpair.formats.prepared import PreparedData, features_and_labels
 from protpair.formats.sequences import read_sequences
 from protpair.models.base import Model
@@ -29,7 +30,7 @@ from protpair.settings.schema import (
 )
 from protpair.training.objective import Objective
 from protpair.training.pair_objectives import pair_objective
-from protpair.training.partners import Partners
+from protpair.training.partners import training_pairs
 from protpair.training.protein_objective import ProteinObjective, used_share
 
 
@@ -42,18 +43,15 @@ class Plan:
 
 
 def _plan_or_rcnn(data: PreparedData, settings: OrRcnnSettings) -> Plan:
-    by_protein: dict[int, str] = {}
-    for path in data.shard_paths:
-        shard = parquet.read_table(path).sort_by("protein")
-        trained = shard.take(Partners(shard, settings).trained_rows)
-        by_protein |= dict(
-            zip(trained["protein"].to_pylist(), trained["sequence"].to_pylist(), strict=True)
-        )
-    sequences = [by_protein[protein] for protein in sorted(by_protein)]
+    pairs, proteins = training_pairs(data, settings), data.sequences()
+    if pairs.empty:
+        raise ProtpairError(f"split_ratio={settings.split_ratio} leaves no pair to train on")
+    sequences = [proteins[number] for number in np.unique(pairs[["first", "second"]])]
     corpus = read_sequences(settings.corpus).sequences if settings.corpus else sequences
     vectors: np.ndarray = residue_vectors(settings.residue_vectors, corpus, settings.seed)
-    model = OrRcnn(settings, data.manifest["target"], vectors)
-    return Plan(model, partial(pair_objective, validation=data.pairs("validation")), sequences)
+    model = OrRcnn(settings, data.manifest["target"], vectors, digests(sequences))
+    objective = partial(pair_objective, validation=data.pairs("validation"))
+    return Plan(model, objective, sequences, fit_pair_baselines(pairs, digests(proteins)))
 
 
 def _plan_zm_slstm(data: PreparedData, settings: ZmSlstmSettings) -> Plan:
@@ -84,6 +82,8 @@ RECIPES = {
 def resolve_settings(data: PreparedData, choices: Choices) -> TrainingSettings:
     recipe = RECIPES[data.task]
     prepared = recipe.data_schema(**data.manifest["settings"])
+    if data.manifest.get("target") == "labels":
+        choices = replace(choices, beneath=OrRcnnSettings.for_labels | dict(choices.beneath or {}))
     return choices.resolve(recipe.schema, recipe.data_schema, prepared)
 
 

@@ -1,0 +1,1 @@
+"""Searches and studies: many training runs, on Ray Tune."""
