@@ -11,9 +11,9 @@ import protpair
 from protpair import cluster
 from protpair.evaluation.summary import Table
 from protpair.settings.resolve import Choices
-from protpair.training.command import finish
 from protpair.training.loop import fit
 from protpair.training.recipes import make_plan, resolve_settings
+from protpair.training.results import finish
 
 METRICS = ("auroc", "average_precision", "accuracy", "mcc")
 
@@ -34,9 +34,8 @@ def main() -> None:
             for preset in ("default", "paper"):
                 # What `train` does on one worker, less the start of Ray Train.
                 plan = make_plan(data, resolve_settings(data, Choices(preset)))
-                test = finish(plan, fit(plan.objective(plan.model, data.proteins())), data).metrics[
-                    "test"
-                ]
+                state = fit(plan.objective(plan.model, data.proteins()))
+                test = finish(plan, state, data)[0].metrics["test"]
                 rows = {preset: test} | (test["baselines"] if preset == "paper" else {})
                 for name, figures in rows.items():
                     results.setdefault(name, []).append([figures[key] for key in METRICS])

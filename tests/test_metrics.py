@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 from protpair.evaluation.binary import Ranking, answer_metrics
-from protpair.evaluation.pairs import choose_threshold, pair_metrics
+from protpair.evaluation.pair_baselines import baseline_estimates, fit_pair_baselines
+from protpair.evaluation.pairs import as_pair_scores, choose_threshold, pair_metrics
 from protpair.models.or_rcnn import PairScores
 
 
@@ -32,9 +33,45 @@ def test_metrics_agree_with_scikit_learn(seed, count):
     )
 
 
+@given(st.integers(0, 1000), st.integers(4, 200))
+def test_a_reweighed_ranking_has_the_summary_of_a_sorted_one(seed, count):
+    random = np.random.default_rng(seed)
+    truth, scores = random.random(count) < 0.3, random.random(count).round(1)
+    weights = random.integers(3, size=count).astype(float)
+    expected = Ranking.of(truth, scores, weights).summary()
+    assert Ranking.reweighable(truth, scores)(weights).summary() == pytest.approx(expected)
+
+
+def test_an_interval_is_wide_when_a_few_proteins_make_all_the_error():
+    random = np.random.default_rng(0)
+    first, second = random.integers(100, size=(2, 5000))
+    pairs = pd.DataFrame({"first": first, "second": second, "score": 0.5, "weight": 1})
+    errors = 0.3 * ((first < 5) | (second < 5))
+
+    def width(errors):
+        predicted = as_pair_scores(0.5 + errors, 0.5 + errors, 20)
+        metrics = pair_metrics(pairs, predicted, np.zeros(len(pairs)), "scores", 0.5)
+        low, high = metrics["intervals"]["mae"]
+        assert low < metrics["mae"] < high
+        return high - low
+
+    assert width(errors) > 4 * width(random.permutation(errors))
+
+
+def test_the_bias_baseline_recovers_a_sum_of_biases_and_knows_nothing_of_new_proteins():
+    random = np.random.default_rng(0)
+    biases, ends = random.uniform(0.1, 0.4, 40), np.column_stack(np.triu_indices(40, 1))
+    pairs = pd.DataFrame({"first": ends[:, 0], "second": ends[:, 1], "within_cap": True})
+    pairs["score"], digests = biases[ends].sum(axis=1), np.arange(42, dtype=np.uint64)
+    fitted = fit_pair_baselines(pairs[1:], digests)["bias"]
+    _, estimates = baseline_estimates(fitted, digests, np.array([[0, 1], [40, 41]]), "scores")
+    assert estimates == pytest.approx([pairs["score"][0], pairs["score"].mean()], abs=0.01)
+
+
 def test_a_worked_example():
     actual = np.array([0.7, 0.9, 0.2, np.nan, np.nan], np.float32)
-    pairs = pd.DataFrame({"score": actual, "weight": [1, 1, 1, 1, 3]})
+    pairs = pd.DataFrame({"first": 0, "second": range(5), "score": actual})
+    pairs["weight"] = [1, 1, 1, 1, 3]
     listed = np.array([0.725, 0.675, 0.225, 0.5, 0.5])
     above = listed[:, None] > np.arange(1, 20) / 20
     predicted = PairScores(np.array([0.8, 0.4, 0.9, 0.6, 0.1]), listed, above)
@@ -54,6 +91,7 @@ def test_a_worked_example():
 def test_random_scores_get_the_chance_level_of_one_to_a_hundred():
     random = np.random.default_rng(0)
     pairs = pd.DataFrame({"score": np.repeat([0.8, np.nan], 20_000), "weight": 1})
+    pairs[["first", "second"]] = random.integers(1000, size=(len(pairs), 2))
     scores = random.random(len(pairs))
     predicted = PairScores(scores, scores, np.zeros((len(pairs), 19), bool))
     metrics = pair_metrics(pairs, predicted, np.zeros(len(pairs)), "scores", 0.5)

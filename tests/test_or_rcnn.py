@@ -7,6 +7,7 @@ import torch
 from protpair.datasets.synthetic import MOTIFS, planted_sequence
 from protpair.features.alphabet import STANDARD, tokenise
 from protpair.features.residue_vectors import WIDTHS, residue_vectors
+from protpair.formats.catalogue import digests
 from protpair.models.or_rcnn import OrRcnn
 from protpair.settings.schema import OrRcnnSettings
 from protpair.training.loop import fit
@@ -100,6 +101,17 @@ def test_rare_letters_stand_for_standard_ones():
     torch.testing.assert_close(
         vectors[tokenise("J").item()], vectors[tokenise("IL").tolist()].mean(dim=0)
     )
+
+
+def test_the_memory_moves_known_proteins_alone():
+    known, new = ["MKVLEEQ", "MSTNPKP"], "MKVLEEE"
+    settings = new_model().settings
+    model = OrRcnn(settings, "scores", residue_vectors("onehot", [], 0), digests(known))
+    tokens = [tokenise(sequence) for sequence in (*known, new)]
+    added = model.read(tokens) - model.encoder(tokens)
+    assert added.abs().sum(dim=1).bool().tolist() == [True, True, False]
+    assert not torch.allclose(added[0], added[1])
+    torch.testing.assert_close(model.memory(tokens[1::-1]), model.memory(tokens[:2]).flip(0))
 
 
 def test_residue_vectors():

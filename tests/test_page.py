@@ -1,24 +1,14 @@
 """The web page, in a real Chromium."""
 
 import csv
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import protpair
 from protpair.formats.sequences import read_sequences
-from support import need_programs
 
 NAMES = ["<img/src=x/onerror=alert(1)>", "=1+1", "__proto__", 'a,"b"', "001"]
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    need_programs("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import ray
-from ray._private import node, ray_constants
+from ray._private import node, ray_constants, worker
 
 from protpair.errors import ProtpairError
 from protpair.progress import log
@@ -45,6 +45,7 @@ def _private_cluster(metrics_port: int | None) -> Iterator[None]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
         "RAY_TRAIN_ENABLE_STATE_ACTOR_RECONCILIATION": "0",  # needs the dashboard
+        "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one process less to start for each run
     }
     with ExitStack() as stack:
         # A folder of its own, so that no later run finds this one's remains. Sockets live in it,
@@ -104,6 +105,10 @@ def connect(address: str | None = None, metrics_port: int | None = None) -> Iter
         return
     address = address or os.environ.get("RAY_ADDRESS")
     log.info("Joining the Ray cluster" if address else "Starting a private Ray cluster")
-    with _joined_cluster(address) if address else _private_cluster(metrics_port):
+    with (
+        # Ray prints its advice on standard output, where our results go.
+        patch.object(worker, "_worker_logs_enabled", False),
+        _joined_cluster(address) if address else _private_cluster(metrics_port),
+    ):
         quieten_libraries()
         yield

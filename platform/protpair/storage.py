@@ -25,7 +25,7 @@ def cache_folder() -> Path:
     return absolute(os.environ.get("PROTPAIR_CACHE") or Path(caches) / "protpair")
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
     else:
@@ -44,9 +44,9 @@ def staged(target: PathLike) -> Iterator[Path]:
         if draft.is_dir() and target.is_dir():
             target.rename(replaced)
         draft.replace(target)
-        _remove(replaced)
+        remove(replaced)
     finally:
-        _remove(draft)
+        remove(draft)
 
 
 def require_free(folder: Path, marker: str, overwrite: bool, advice: str = "") -> None:

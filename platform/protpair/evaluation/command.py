@@ -90,6 +90,6 @@ def evaluate(
         metrics["caution"] = caution
         log.warning(caution)
     if out is not None:
-        parts = {part if data else "given": metrics}
+        parts: dict[str, Metrics] = {part if data else "given": metrics}
         write_results(absolute(out), bundle, parts, predictions.curves(cut))
     return metrics

@@ -68,7 +68,7 @@ def rankings(curves: Metrics, threshold: float, name: str) -> Picture:
     sweep.axvline(threshold, color=GREY, linewidth=1)
     sweep.set(title="Threshold sweep", xlabel="threshold on score", ylim=(0, 1.03))
     sweep.legend(frameon=False, fontsize=9)
-    return Picture("Ranking by score", figure, "The grey line is the threshold of `interacts`.")
+    return Picture("Ranking by score", figure, "The grey line is the model's threshold.")
 
 
 def _plot_confusion(axes: Any, counts: np.ndarray, is_binned: bool) -> None:
@@ -77,7 +77,7 @@ def _plot_confusion(axes: Any, counts: np.ndarray, is_binned: bool) -> None:
     axes.set(xlabel="true", ylabel="predicted")
     if is_binned:
         axes.set_title("Predicted against true bins")
-        axes.figure.colorbar(image, label="share of the true bin")
+        axes.figure.colorbar(image)
         return
     axes.set(title="Answers at the threshold", xticks=[0.25, 0.75], yticks=[0.25, 0.75])
     axes.set(xticklabels=["no", "yes"], yticklabels=["no", "yes"])
@@ -101,9 +101,8 @@ def agreement(curves: Metrics, metrics: Metrics) -> Picture:
         axes.set(title="Is the confidence ≥ θ?", xlabel="θ")
         axes.legend(frameon=False, fontsize=8)
     note = "Calibration has a point for each tenth of the scale, ± 1.96 standard errors."
-    return Picture(
-        "Predictions against the truth", figure, note + " Listed pairs only." * is_binned
-    )
+    note += " Shades are shares of each true bin. Listed pairs only." * is_binned
+    return Picture("Predictions against the truth", figure, note)
 
 
 def pictures(

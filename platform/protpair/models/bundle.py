@@ -71,10 +71,10 @@ class Bundle:
 
 
 def load_bundle(source: PathLike) -> Bundle:
-    """Reads a bundle folder, or the one in a run's folder."""
-    folder = absolute(source)
-    if (folder / "model" / CARD).exists():
-        folder /= "model"
+    """Reads a bundle folder, or the one in a run's or a search's folder."""
+    given = absolute(source)
+    inside = (given / place for place in ("model", "best/model"))
+    folder = next((place for place in inside if (place / CARD).exists()), given)
     card = read_versioned(folder, CARD, "a model bundle", FORMAT_VERSION)
     try:
         return _assemble(card, folder / WEIGHTS)

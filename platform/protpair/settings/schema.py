@@ -18,7 +18,7 @@ from pydantic import (
 def _ratio_to_share(value: Any) -> Any:
     if isinstance(value, str) and ":" in value:
         used, unused = map(float, value.split(":"))
-        return used / (used + unused) if used else 0
+        return used / (used + unused) if used > 0 and unused >= 0 else 0
     return value
 
 

@@ -2,9 +2,8 @@
 
 import json
 import os
-import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +18,7 @@ from protpair.errors import InputError
 from protpair.formats.prepared import PreparedData
 from protpair.progress import log
 from protpair.settings.schema import TrainingSettings
-from protpair.storage import read_versioned, require_free, write_json
+from protpair.storage import read_versioned, remove, require_free, write_json
 from protpair.tracking import Tracker
 from protpair.training.distributed import Placement, place_workers, shard_by_rank
 from protpair.training.results import describe_epoch, parameters_and_tags
@@ -28,6 +27,7 @@ from protpair.tuning.trial import FAILED, FINISHED, STOPPED, Trial, run_trial
 FORMAT_VERSION = 1
 TRIAL_BYTES = 3 * 2**30  # a trial is several processes that each hold torch
 _TUNE_ENVIRONMENT = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new one prints a banner on standard output, however quiet
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # or Ctrl-C would pass for the end of the search
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # a baseline reports nothing
@@ -57,8 +57,9 @@ class Experiment(tune.Callback):
         asked: Mapping[str, Any],
         resume: bool,
         overwrite: bool,
+        results: Iterable[str],
     ) -> None:
-        """A resumed experiment must have been `asked` for the same."""
+        """A resumed one must have been `asked` for the same. A new one removes old `results`."""
         self.out, self.kind, self.data, self.path = out, kind, data, out / f"{kind}.json"
         asked = json.loads(json.dumps({"data": data.manifest["fingerprint"], **asked}))
         self.trackers: dict[str, Tracker] = {}
@@ -69,13 +70,9 @@ class Experiment(tune.Callback):
             return
         require_free(out, self.path.name, overwrite, advice=", --resume,")
         self.record = {"format_version": FORMAT_VERSION, "asked": asked, "points": [], "runs": {}}
-        self._remove_results()
+        for name in ("trials", "report.html", *results):
+            remove(out / name)
         self.save()
-
-    def _remove_results(self) -> None:
-        for name in ("trials", "folds", "best"):
-            shutil.rmtree(self.out / name, ignore_errors=True)
-        (self.out / "best.yaml").unlink(missing_ok=True)
 
     def save(self) -> None:
         write_json(self.path, self.record)
@@ -164,9 +161,7 @@ class Experiment(tune.Callback):
         record = own.record()
         if tracker := self.trackers.pop(own.key, None):
             log.info(
-                "%s: %s",
-                own.label,
-                ": ".join(filter(None, [record["status"], record.get("cause")])),
+                "%s", ": ".join(filter(None, [own.label, record["status"], record.get("cause")]))
             )
             if self.is_tested and record["status"] == FINISHED:
                 tracker.log({"test": own.results()["test"]})

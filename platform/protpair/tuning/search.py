@@ -103,7 +103,8 @@ def tune(
     base = make_trial({}).settings
     searched = Space.read(space, prepared.task, lambda at: make_trial(at).settings, settings or {})
     asked = {"settings": base.model_dump(mode="json"), "ranges": searched.describe()}
-    experiment = Experiment(out, "search", prepared, asked, resume, overwrite)
+    results = ["best", "best.yaml", "trials.tsv", "curves.svg", "settings.svg"]
+    experiment = Experiment(out, "search", prepared, asked, resume, overwrite, results)
 
     # Going through the earlier points again, from their records, restores Optuna and ASHA.
     first = list(experiment.record["points"]) or [searched.nearest(base)]

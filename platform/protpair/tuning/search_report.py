@@ -74,6 +74,8 @@ def _by_setting(table: pd.DataFrame, keys: list[str]) -> Picture:
         ):
             axes.plot(values[rows], table["validation_error"][rows], "o", color=colour, label=label)
         axes.set(xlabel=key, ylabel="validation error")
+        if values.dtype == int and values.nunique() <= 6:
+            axes.set_xticks(values.unique())
     legend(figure, all_axes[0])
     note = "A trial that was stopped early shows its error at that time, which is no final one."
     return Picture("Error by setting", figure, note)

@@ -41,11 +41,14 @@ def _plain(value: Any) -> Any:
 
 def _distribution(key: str, given: Any, read: Callable[[Any], Any], takes_list: bool) -> Any:
     """`read` checks one value of the setting and gives it its type."""
+    if isinstance(given, list) and len(given) == 1 and not takes_list:
+        [given] = given
     if isinstance(given, str) and key != "corpus":
         if found := _RANGE.fullmatch(given.strip()):
             given = {"low": found[1], "high": found[2], "log": bool(found[3])}
         elif not takes_list:
-            given = re.split(r"\s*;\s*|,\s+|(?<!^0),", given.strip())
+            # 0,5 stays whole, and is refused: it may mean a half, or two choices.
+            given = re.split(r";|,\s|(?<!\b0),", given.strip())
     if isinstance(given, Mapping):
         return _range(key, by_key(given), read)
     values = list(given) if isinstance(given, list | tuple | range) else [given]

@@ -54,7 +54,7 @@ def _choose(names: str | Sequence[str], data: PreparedData) -> dict[str, Study]:
     return chosen
 
 
-def _trial(plan: Study, name: str, data: PreparedData, choices: Choices, out: Path) -> Trial:
+def plan_trial(plan: Study, name: str, data: PreparedData, choices: Choices, out: Path) -> Trial:
     arm = plan.arms[name]
     beneath = dict(plan.settings) | ({"epochs": plan.epochs} if plan.epochs else {})
     settings = trial_settings(data, replace(choices, beneath=beneath).overridden(arm.settings))
@@ -117,14 +117,17 @@ def study(
         check_foldable(prepared)
     # This also checks every arm's settings, before anything is written.
     first, *_ = (
-        _trial(plan, arm, prepared, choices, out) for plan in plans.values() for arm in plan.arms
+        plan_trial(plan, arm, prepared, choices, out)
+        for plan in plans.values()
+        for arm in plan.arms
     )
 
-    experiment = Experiment(out, "study", prepared, {}, resume, overwrite)
+    files = ["folds", *(f"{key}.{ending}" for key in STUDIES for ending in ("tsv", "svg"))]
+    experiment = Experiment(out, "study", prepared, {}, resume, overwrite, files)
     dealt = {count: write_folds(prepared, count, out / "folds") for count in {*counts.values()}}
     results = {
         key: {
-            arm: [_trial(plan, arm, fold, choices, out) for fold in dealt[counts[key]]]
+            arm: [plan_trial(plan, arm, fold, choices, out) for fold in dealt[counts[key]]]
             for arm in plan.arms
         }
         for key, plan in plans.items()
