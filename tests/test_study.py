@@ -25,14 +25,16 @@ def data(ray_cluster, network, tmp_path_factory):
     return protpair.prepare_ppi(*network, out=out, settings={"bin_cap": 600}, synthetic=True)
 
 
-def test_studies_share_runs_and_give_tables_and_figures(data, tmp_path):
+def test_studies_share_runs_and_give_tables_and_figures(data, tmp_path, capsys):
     names, options = ["Baselines", "equations", "sub_classifiers"], {"settings": QUICK | SAME_PAIRS}
     found = protpair.study(names, data, tmp_path, budget=12, **options)
     assert len(list(tmp_path.glob("trials/*"))) == len(STUDIES["baselines"].arms)
-    assert "12 epochs" in found["baselines"].budget
+    assert "12 epochs" in found["baselines"].budget and not capsys.readouterr().out
 
     errors = pd.read_table(tmp_path / "baselines.tsv", index_col="row")["MAE"]
-    assert (errors[["OR-RCNN", "R-RCNN", *CLASSIC]] < errors["the training median"] / 2).all()
+    gains = 1 - errors / errors["the training median"]
+    assert gains[["OR-RCNN", "R-RCNN", "free vectors, 50 wide"]].min() > 0.8
+    assert gains[CLASSIC].min() > 0.2  # their descriptors show little of a planted motif
     assert found["equations"].table["MAE"].iloc[0] == pytest.approx(errors["OR-RCNN"], abs=1e-6)
     assert list(found["sub-classifiers"].table.index) == [f"f{k}" for k in range(1, 20)]
     assert all("<svg" in (tmp_path / f"{name}.svg").read_text() for name in found)

@@ -47,7 +47,7 @@ def panels(count: int, width: float = 3.2, height: float = 3.0) -> tuple[Figure,
 
 def legend(figure: Figure, axes: Any) -> None:
     handles, labels = axes.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+    figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False, fontsize=9)
 
 
 def plot_records(axes: Any, records: Sequence[Metrics], x: str, y: str, **style: Any) -> None:

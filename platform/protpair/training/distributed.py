@@ -18,6 +18,7 @@ import ray.train
 import torch
 from pyarrow import parquet
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 
 from protpair import cluster
 from protpair.errors import ProtpairError
@@ -83,6 +84,13 @@ class _PrivateTorchConfig(TorchConfig):
     @property
     def backend_cls(self) -> type:
         return _FileRendezvous
+
+
+class _PrivateTrainer(TorchTrainer):
+    def _create_default_callbacks(self) -> list[Any]:
+        """Less one that takes seconds to start a process, which can do nothing here."""
+        callbacks = super()._create_default_callbacks()
+        return [each for each in callbacks if not isinstance(each, PlacementGroupCleanerCallback)]
 
 
 def _work(config: dict[str, Any]) -> None:
@@ -167,7 +175,7 @@ def train_on_cluster(
     """
     channel = Channel(folder)
     torch_config = _PrivateTorchConfig if cluster.is_private() else TorchConfig
-    trainer = TorchTrainer(
+    trainer = (_PrivateTrainer if cluster.is_private() else TorchTrainer)(
         _work,
         train_loop_config={
             "model": plan.model,

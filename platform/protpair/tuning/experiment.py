@@ -30,7 +30,6 @@ _TUNE_ENVIRONMENT = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new one prints a banner on standard output, however quiet
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # or Ctrl-C would pass for the end of the search
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # a baseline reports nothing
 }
 MakeTrial = Callable[[dict[str, Any]], Trial]
 

@@ -103,7 +103,9 @@ def summarised(rows: Rows) -> pd.DataFrame:
             row = row.drop(["low", "high"], errors="ignore")
             row["sd"] = figures.iloc[:, 0].std()
         table[name] = row.to_dict()
-    return pd.DataFrame.from_dict(table, orient="index").loc[list(rows)].dropna(axis=1, how="all")
+    frame = pd.DataFrame(table).T.dropna(axis=1, how="all")
+    spread = frame.columns.intersection(["low", "high", "sd"])
+    return frame[list(dict.fromkeys([frame.columns[0], *spread, *frame.columns]))]
 
 
 def _plot_column(axes: Any, table: pd.DataFrame, column: str) -> None:
@@ -115,6 +117,7 @@ def _plot_column(axes: Any, table: pd.DataFrame, column: str) -> None:
         axes.hlines(places, values - table["sd"], values + table["sd"])
     axes.set(yticks=places, yticklabels=table.index, xlabel=f"test {column}")
     axes.margins(y=0.6 / len(table))
+    axes.locator_params("x", nbins=4)
 
 
 def draw_arms(results: Results) -> Picture:

@@ -124,6 +124,7 @@ def run_trial(
             metrics = rival_metrics(trial.rival, trial.data, trial.settings, placement.threads)
             write_json(trial.folder / "metrics.json", metrics)
             save(FINISHED)
+            report({"progress": 100})  # Tune prints a remark on a trial that reports nothing
             return
         plan, checkpoints = make_plan(trial.data, trial.settings), trial.folder / "checkpoints"
         state = train_on_cluster(plan, shards, checkpoints, placement, on_epoch, not is_tested)
