@@ -14,6 +14,7 @@ COPY platform platform
 RUN pip install --no-cache-dir .
 COPY pipelines pipelines
 COPY serve serve
+COPY tune tune
 
 # Ray asks cloud metadata addresses where it runs unless its home holds this file.
 RUN useradd --create-home --uid 1000 protpair \

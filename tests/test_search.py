@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import protpair
 from processes import interrupt, watched
 from protpair import InputError, ProtpairError
-from support import PROTPAIR, QUICK, run_cli, train_here
+from support import PROTPAIR, QUICK, ROOT, run_cli, train_here, user_environment
 
 GOOD, DIVERGING, IDLE = 0.005, 1e30, 1e-7
 SPACE = {"learning_rate": [GOOD, DIVERGING, IDLE]}
@@ -83,3 +84,15 @@ def test_a_search_for_zm_slstm_runs_two_trials_side_by_side(sip_data, tmp_path):
     assert len(found.trials.drop_duplicates(list(found.best))) == 2
     assert protpair.load(found).bundle.model.settings.layers == found.best["layers"]
     assert found.metrics["test"]["auroc"] > 0.9
+
+
+def test_a_jobs_script_finds_inputs_from_its_uploaded_folder(tmp_path):
+    (uploaded := tmp_path / "working_dir_files").mkdir()
+    result = subprocess.run(
+        [sys.executable, ROOT / "tune/study.py", "ratios", "--data", "absent", "--out", "o"],
+        cwd=uploaded,
+        env=user_environment(PROTPAIR_JOB_HOME=str(tmp_path)),
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1 and f"{uploaded}/absent: no such folder" in result.stderr
