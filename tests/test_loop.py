@@ -42,6 +42,15 @@ def test_early_stopping_keeps_the_best_epoch():
     assert not torch.equal(weights[2]["centre"], weights[4]["centre"])
 
 
+def test_the_criterion_is_what_validation_calls_the_error():
+    for criterion in ("mae", "mse", "average_precision"):
+        untrained = objective(criterion=criterion).eval()
+        untrained.refresh()
+        figures = untrained.validate()
+        expected = figures[criterion] if criterion[0] == "m" else 1 - figures[criterion]
+        assert figures["error"] == expected
+
+
 def test_a_nan_loss_stops_the_run():
     with pytest.raises(ProtpairError, match="NaN in epoch"):
         fit(objective(learning_rate=1e30, gradient_clip=0))

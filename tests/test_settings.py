@@ -1,4 +1,5 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -6,6 +7,7 @@ from protpair.errors import SettingsError
 from protpair.settings import schema
 from protpair.settings.resolve import Choices, parse_assignments, to_yaml
 from protpair.settings.schema import OrRcnnSettings, PpiDataSettings
+from protpair.training.recipes import resolve_settings
 from support import ROOT
 
 
@@ -27,6 +29,13 @@ def test_overrides_beat_the_file_which_beats_the_preset(tmp_path):
 def test_a_saved_config_reads_back(tmp_path, preset):
     (tmp_path / "c.yaml").write_text(to_yaml(for_training(preset=preset)))
     assert for_training(config=tmp_path / "c.yaml") == for_training(preset=preset)
+
+
+def test_the_defaults_for_labels_leave_the_paper_preset_alone():
+    data = SimpleNamespace(task="ppi", manifest={"target": "labels", "settings": {}})
+    default, paper = (resolve_settings(data, Choices(name)) for name in ("default", "paper"))
+    assert default == OrRcnnSettings(**OrRcnnSettings.for_labels)
+    assert paper == OrRcnnSettings(**OrRcnnSettings.paper, criterion="mse")
 
 
 def test_shared_keys_follow_the_data():

@@ -73,6 +73,8 @@ def test_each_pair_is_tested_in_one_fold_and_never_trained_on_there(data, tmp_pa
     held_out = keys(data, "validation") | keys(data, "test")
     tested = [key for fold in folds for key in keys(fold, "test")]
     assert sorted(tested) == sorted(trained(data, beyond_cap=False) | held_out)
+    validated = [key for fold in folds for key in keys(fold, "validation")]
+    assert len(set(validated)) > 0.9 * len(validated)
     for fold in folds:
         parts = [trained(fold), keys(fold, "validation"), keys(fold, "test")]
         assert sorted(key for part in parts for key in part) == sorted(trained(data) | held_out)

@@ -120,14 +120,18 @@ class OrRcnnSettings(TrainingSettings):
     beyond_cap: bool = True
     unlisted_partners: Annotated[int, Field(ge=0, le=10_000)] = 24
     unlisted_weight: PositiveFloat = 0.15
+    criterion: Literal["mae", "mse", "average_precision"] = "mae"
 
     before_added = {"memory": False, "shift": 0, "noise": 0}
     # A label says so little that remembering proteins only overfits.
     for_labels: ClassVar[dict[str, Any]] = {
+        "epochs": 80,
+        "hidden": 25,
         "memory": False,
         "noise": 1,
         "shift": 0.7,
         "dropout": 0.2,
+        "criterion": "mse",  # MAE rewards overconfidence, and average precision peaks too early
     }
     paper = before_added | {
         "epochs": 100,
@@ -139,6 +143,7 @@ class OrRcnnSettings(TrainingSettings):
         "gradient_clip": 0,
         "validate_every": 1,
         "patience": 0,
+        "hidden": 50,
         "residue_vectors": "skipgram",
         "train_residue_vectors": False,
         "pad_to": 2000,

@@ -126,6 +126,8 @@ def _settings_to_resume(
 ) -> TrainingSettings:
     if record["fingerprint"] != data.manifest["fingerprint"]:
         raise InputError(out, "was started on other data, so it cannot be resumed on this")
+    if data.manifest.get("target") == "labels":
+        record["settings"].setdefault("criterion", "average_precision")  # as format 1 chose
     stored = RECIPES[data.task].schema.stored(record["settings"])
     for key, value in resolve_settings(data, choices) if any(vars(choices).values()) else ():
         if value != getattr(stored, key):

@@ -76,8 +76,9 @@ class PairObjective(Objective):
         pairs = self.validation[["first", "second"]].to_numpy()
         predicted = self.model.predict(self.table, self.table, pairs)
         metrics = headline(self.validation, predicted, self.model.target)
-        ranked = metrics["average_precision"] if self.model.target == "labels" else None
-        return {"error": metrics["mae"] if ranked is None else 1 - ranked, **metrics}
+        ranked = metrics["average_precision"]
+        errors = metrics | {"average_precision": metrics["mae"] if ranked is None else 1 - ranked}
+        return {"error": errors[self.settings.criterion], **metrics}
 
 
 class ProteinBatches(PairObjective):

@@ -59,7 +59,8 @@ def _pair_folds(data: PreparedData, count: int) -> Iterator[Fold]:
         raise InputError(data.folder, f"has too few pairs for {count} folds")
     for fold in range(count):
         tested = capped[fold::count]
-        validated = np.setdiff1d(capped, tested)[::PAIRS_PER_VALIDATED]
+        # From another start each time, or the folds would share one sample and its luck.
+        validated = np.roll(np.setdiff1d(capped, tested), -fold)[::PAIRS_PER_VALIDATED]
         is_trained = can_train.copy()
         is_trained[tested] = is_trained[validated] = False
         parts = [

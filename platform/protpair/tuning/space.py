@@ -30,7 +30,7 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     },
 }
 # These change what the validation error means, so trials that differ in them cannot be ranked.
-INCOMPARABLE = ("balance_classes",)
+INCOMPARABLE = ("balance_classes", "criterion")
 _RANGE = re.compile(r"(.+?)\s*\.\.\s*(.+?)(\s+log)?", re.IGNORECASE)
 
 
