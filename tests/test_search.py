@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ import pytest
 import protpair
 from processes import interrupt, watched
 from protpair import InputError, ProtpairError
+from protpair.tuning.stopping import Halving
 from support import PROTPAIR, QUICK, ROOT, run_cli, train_here, user_environment
 
 GOOD, DIVERGING, IDLE = 0.005, 1e30, 1e-7
@@ -65,6 +67,22 @@ def test_trials_are_nested_runs(search, tracking_uri):
     assert statuses == {GOOD: "FINISHED", IDLE: "KILLED", DIVERGING: "FAILED"}
     assert len(runs) == 3 and not any("test.mae" in run.data.metrics for run in runs)
     assert parent.info.status == "FINISHED" and parent.data.metrics["test.mae"] < 0.06
+
+
+def test_a_trial_is_stopped_after_the_grace_period_and_only_if_clearly_behind():
+    def stopped_at(errors):
+        asked = []
+        halving = Halving(lambda trial: asked.append(progress))
+        for name, curve in {"leader": [0.1] * 10, "other": errors}.items():
+            halving.on_trial_add(None, trial := SimpleNamespace(trial_id=name))
+            for progress, error in zip(range(10, 101, 10), curve, strict=True):
+                halving.on_trial_result(None, trial, {"progress": progress, "error": error})
+        return min(asked, default=None)
+
+    assert stopped_at([0.2] * 10) == 20
+    assert stopped_at([0.2] + [0.1005] * 9) is None
+    assert stopped_at([0.1] * 6 + [0.102] * 4) == 70
+    assert stopped_at([0.1] * 7 + [0.2] * 3) is None
 
 
 def test_a_search_is_never_overwritten_or_changed_unasked(search, ppi_data):

@@ -22,7 +22,7 @@ from protpair.training.results import save_results
 from protpair.tuning.rivals import rival_metrics
 
 FINISHED, STOPPED, FAILED, RUNNING = "finished", "stopped early", "failed", "interrupted"
-VALIDATIONS = 10  # at least, of a trial, so that it can be stopped after a tenth
+VALIDATIONS = 10  # at least, of a trial, so that it can be stopped at each tenth
 
 
 @dataclass(frozen=True)
