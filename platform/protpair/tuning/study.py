@@ -82,6 +82,9 @@ def _finding(plan: Study, results: Results) -> Finding:
     notes = [f"Test figures{f', as means over {folds} folds' * (folds > 1)}."]
     notes += [f"low..high is the 95% interval of {table.columns[0]}."] * ("low" in table)
     notes += [f"sd is that of {table.columns[0]} over the folds."] * ("sd" in table)
+    used = trials[0].settings.model_dump()
+    own = [f"{key}={used[key]}" for key in plan.settings]
+    notes += [f"Trained with {', '.join(own)}."] * bool(own)
     note = "\n".join(filter(None, [" ".join(notes), plan.note, budget]))
     return Finding(
         table, budget, Table(plan.title, [["", *shown], *rows], note), plan.draw(results)

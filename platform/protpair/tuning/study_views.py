@@ -129,7 +129,7 @@ def draw_arms(results: Results) -> Picture:
             plot_records(curves, history, "epoch", "validation_error", label=arm)
     curves.set(xlabel="epoch", ylabel="validation error")
     curves.legend(frameon=False, fontsize=9)
-    return Picture("", figure, "Bars are as in the table. Curves are of the first fold.")
+    return Picture("", figure, "Bars are as in the table. With folds, curves are of the first.")
 
 
 def draw_sub_classifiers(results: Results) -> Picture:
@@ -176,4 +176,4 @@ def draw_rankings(results: Results) -> Picture:
     curves |= {BASELINES[name]: curve for name, curve in next(iter(rankings.values())).items()}
     plot_rankings(roc, precision_recall, curves)
     legend(figure, roc)
-    return Picture("", figure, "Curves are of the first fold.")
+    return Picture("", figure, "With folds, curves are of the first.")
