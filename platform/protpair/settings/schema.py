@@ -125,8 +125,7 @@ class OrRcnnSettings(TrainingSettings):
     before_added = {"memory": False, "shift": 0, "noise": 0}
     # A label says so little that remembering proteins only overfits.
     for_labels: ClassVar[dict[str, Any]] = {
-        "epochs": 80,
-        "hidden": 25,
+        "hidden": 25,  # still improving at the end, where the falling rate has steadied it
         "memory": False,
         "noise": 1,
         "shift": 0.7,
