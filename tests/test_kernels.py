@@ -6,10 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from protpair.nn.heads import DropoutMasks, SharedHead
+from protpair.nn.heads import SharedHead
 from protpair.nn.kernels import rcnn
 from protpair.nn.kernels.matmul import product
 from protpair.nn.kernels.workspace import Workspace
+from protpair.nn.noise import dropout_masks
 from protpair.nn.rcnn import RcnnEncoder
 
 
@@ -105,7 +106,7 @@ def test_head_refuses_a_pair_outside_its_tables():
 
 def test_dropout_masks_keep_the_mean_at_any_size():
     for rows in (500, 50_000):
-        masks = DropoutMasks(0.25, seed=0)(rows, 128)
+        masks = dropout_masks(0.25, seed=0)(rows, 128)
         assert masks.mean() == pytest.approx(1, abs=0.02)
         assert (masks == 0).float().mean() == pytest.approx(0.25, abs=0.02)
 

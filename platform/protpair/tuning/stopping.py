@@ -21,7 +21,7 @@ class Halving(ASHAScheduler):
 
     def __init__(
         self,
-        ask_to_stop: Callable[[Any], None],
+        ask_to_stop: Callable[[Any], object],
         grace_percent: int = GRACE_PERCENT,
         reduction: int = REDUCTION,
     ) -> None:
