@@ -26,7 +26,7 @@ KERNEL_LANDMARKS = 2000
 def _forest(seed: int, threads: int, rows: int) -> Any:
     from sklearn.ensemble import RandomForestRegressor
 
-    return RandomForestRegressor(60, max_features="sqrt", n_jobs=threads, random_state=seed)
+    return RandomForestRegressor(40, max_features="sqrt", n_jobs=threads, random_state=seed)
 
 
 def _boosted_trees(seed: int, threads: int, rows: int) -> Any:
@@ -58,24 +58,23 @@ def _classic(name: str, data: PreparedData, settings: OrRcnnSettings, threads: i
     proteins = np.array(list(map(DESCRIPTORS[descriptor], data.sequences())), np.float32)
 
     def features(pairs: pd.DataFrame) -> np.ndarray:
-        first, second = (proteins[pairs[side]] for side in ("first", "second"))
-        return np.hstack([np.minimum(first, second), np.maximum(first, second)])  # in either order
+        """All pairs in one order, then in the other. A symmetric mix makes weaker forests."""
+        ends = pairs[["first", "second"]].to_numpy()
+        return proteins[np.vstack([ends, ends[:, ::-1]])].reshape(2 * len(ends), -1)
 
     train, target = training_pairs(data, settings), data.manifest["target"]
-    model = LEARNERS[learner](settings.seed, threads, len(train))
-    model.fit(features(train), train["score"].to_numpy())
+    model = LEARNERS[learner](settings.seed, threads, 2 * len(train))
+    model.fit(features(train), np.tile(train["score"], 2))
 
     def listed(part: str) -> tuple[pd.DataFrame, Any]:
         pairs = data.pairs(part).dropna()
-        estimates = model.predict(features(pairs)).clip(0, 1)
+        estimates = model.predict(features(pairs)).reshape(2, -1).mean(axis=0).clip(0, 1)
         return pairs, as_pair_scores(
             estimates, estimates, 2 if target == "labels" else settings.bins
         )
 
-    parts, known = (
-        {part: listed(part) for part in ("validation", "test")},
-        train[["first", "second"]],
-    )
+    parts = {part: listed(part) for part in ("validation", "test")}
+    known = train[["first", "second"]]
     threshold = choose_threshold(*parts["validation"], target)
     return {
         part: pair_metrics(
