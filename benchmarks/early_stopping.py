@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from protpair.evaluation.binary import Metrics
+from protpair.evaluation.curves import validations
 from protpair.evaluation.summary import Table
 from protpair.tuning.stopping import GRACE_PERCENT, REDUCTION, Halving
-from protpair.tuning.trial import FINISHED, standing, validations
+from protpair.tuning.trial import FINISHED, standing
 
 TRIALS, PARALLEL, SEARCHES, CLOSE = 12, 2, 500, 0.02
 

@@ -1,5 +1,7 @@
 """The points that the report's pictures are drawn from, few enough to keep in metrics.json."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from protpair.evaluation.binary import Metrics, Ranking
@@ -7,6 +9,15 @@ from protpair.formats.scores import to_bins
 
 POINTS = 100
 CALIBRATION_GROUPS = 10
+
+
+def validations(history: Sequence[Metrics]) -> list[Metrics]:
+    return [epoch for epoch in history if "validation_error" in epoch]
+
+
+def best_epoch(history: Sequence[Metrics]) -> Metrics:
+    """The record of the epoch that is kept; empty before the first validation."""
+    return min(validations(history), key=lambda epoch: epoch["validation_error"], default={})
 
 
 def _rounded(**series: np.ndarray) -> Metrics:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from protpair.evaluation.binary import Metrics
+from protpair.evaluation.curves import best_epoch
 from protpair.evaluation.drawing import (
     COLOURS,
     GREY,
@@ -27,8 +28,7 @@ LEARNING_CURVES = {
 
 def learning_curves(history: Sequence[Metrics]) -> Picture:
     keys = [key for key in LEARNING_CURVES if any(row.get(key) is not None for row in history)]
-    validated = [row for row in history if "validation_error" in row]
-    kept = min(validated, key=lambda row: row["validation_error"])["epoch"]
+    kept = best_epoch(history)["epoch"]
     figure, all_axes = panels(len(keys), 2.8, 2.6)
     for axes, key in zip(all_axes, keys, strict=True):
         plot_records(axes, history, "epoch", key)

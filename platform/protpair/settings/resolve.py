@@ -88,13 +88,11 @@ class Choices:
         A config file may hold both commands' keys. Given the settings that data was `prepared`
         with, the keys that both commands have start from them, and the rest must agree with them.
         """
-        filed = by_key(read_config(Path(self.config))) if self.config else {}
-        preset = str(self.preset or filed.get("preset", "default")).lower()
-        filed.pop("preset", None)
+        merged = self.read()
+        preset = "default" if merged.preset is None else str(merged.preset).lower()
         if preset not in PRESETS:
             raise SettingsError(f"unknown preset {quoted(preset)}; choose {' or '.join(PRESETS)}")
-        overrides = by_key(self.overrides or {})
-        given = filed | overrides
+        overrides, given = by_key(self.overrides or {}), dict(merged.overrides or {})
 
         known = [*schema.model_fields, *other.model_fields]
         for key in given:

@@ -99,8 +99,7 @@ def train(
     try:
         with cluster.connect(address):
             placement = place_workers(workers, gpus)
-            kind = "one GPU" if placement.use_gpu else f"{placement.threads} thread(s)"
-            log.info("Training on %d worker(s) with %s each", placement.workers, kind)
+            log.info("Training on %d worker(s) with %s each", placement.workers, placement.share)
             shards = shard_by_rank(prepared, placement.workers)
             state = train_on_cluster(plan, shards, out / "checkpoints", placement, on_epoch)
         bundle, files = save_results(out, plan, state, prepared)

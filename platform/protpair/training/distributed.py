@@ -41,6 +41,11 @@ class Placement:
     cpus: float  # reserved for each worker
     use_gpu: bool
 
+    @property
+    def share(self) -> str:
+        """What each worker gets, in words."""
+        return "one GPU" if self.use_gpu else f"{self.threads} thread(s)"
+
 
 def place_workers(workers: int | None, wants_gpus: bool) -> Placement:
     """One worker a GPU if the cluster has any. Otherwise the workers share the free CPUs."""

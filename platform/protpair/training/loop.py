@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from protpair.errors import ProtpairError
 from protpair.evaluation.binary import Metrics
+from protpair.evaluation.curves import best_epoch, validations
 from protpair.nn.kernels.threads import threads_for_kernels
 from protpair.training import ranks
 from protpair.training.objective import Objective
@@ -34,11 +35,11 @@ class Checkpoint:
 
     @property
     def validations(self) -> list[Metrics]:
-        return [record for record in self.history if "validation_error" in record]
+        return validations(self.history)
 
     @property
     def best(self) -> Metrics:
-        return min(self.validations, key=lambda record: record["validation_error"])
+        return best_epoch(self.history)
 
     def save(self, path: Path) -> None:
         torch.save(vars(self), path)

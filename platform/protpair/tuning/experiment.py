@@ -108,8 +108,7 @@ class Experiment(tune.Callback):
     ) -> None:
         """Runs the trial that `make_trial` gives for each point that Tune proposes."""
         self.make_trial, self.is_tested, (parallel, placement) = make_trial, is_tested, placing
-        kind = "one GPU" if placement.use_gpu else f"{placement.threads} thread(s)"
-        log.info("Running %d trial(s) at a time with %s each", parallel, kind)
+        log.info("Running %d trial(s) at a time with %s each", parallel, placement.share)
         # Read once for all trials, and now, while there is a CPU to do it.
         shards = {data.folder: shard_by_rank(data, placement.workers) for data in data_sets}
 

@@ -6,12 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from protpair.evaluation.binary import Metrics
+from protpair.evaluation.curves import best_epoch
 from protpair.evaluation.drawing import COLOURS, GREY, Picture, legend, panels, plot_records
 from protpair.evaluation.report import write_page
 from protpair.evaluation.summary import Table, cell, tables
 from protpair.storage import write_text
 from protpair.tuning.space import Point
-from protpair.tuning.trial import FINISHED, Trial, validations
+from protpair.tuning.trial import FINISHED, Trial
 
 Tried = Sequence[tuple[Point, Trial]]
 _FIGURES = {
@@ -25,8 +26,7 @@ def ranked(tried: Tried) -> pd.DataFrame:
     rows = []
     for point, trial in tried:
         record = trial.record()
-        epochs = validations(record["history"])
-        best = min(epochs, key=lambda epoch: epoch["validation_error"], default={})
+        best = best_epoch(record["history"])
         row = point | {key: best.get(key) for key in _FIGURES}
         row |= {"epochs_run": len(record["history"]), "seconds": round(record["seconds"])}
         rows.append(row | {"status": record["status"], "cause": record.get("cause", "")})

@@ -12,6 +12,7 @@ import torch
 
 from protpair.errors import ProtpairError
 from protpair.evaluation.binary import Metrics
+from protpair.evaluation.curves import best_epoch
 from protpair.formats.prepared import PreparedData, fingerprint
 from protpair.settings.resolve import Choices
 from protpair.settings.schema import TrainingSettings
@@ -79,13 +80,9 @@ def trial_settings(data: PreparedData, choices: Choices) -> TrainingSettings:
     return resolve_settings(data, replace(choices, beneath=beneath))
 
 
-def validations(history: list[Metrics]) -> list[Metrics]:
-    return [epoch for epoch in history if "validation_error" in epoch]
-
-
 def standing(history: list[Metrics], epochs: int) -> Metrics:
     """What a search ranks by: the lowest validation error so far, and the percentage done."""
-    error = min(epoch["validation_error"] for epoch in validations(history))
+    error = best_epoch(history)["validation_error"]
     return {"error": error, "progress": 100 * history[-1]["epoch"] / epochs}
 
 
