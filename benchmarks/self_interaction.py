@@ -21,17 +21,18 @@ METRICS = ("auroc", "average_precision", "accuracy", "mcc")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--database", help="for MMseqs2 profiles; without it, BLOSUM62 rows")
-    database = parser.parse_args().database
+    parser.add_argument("--language-model", default="", help="adds the esm preset")
+    options = parser.parse_args()
     results: dict[str, list[list[float]]] = {}
     with tempfile.TemporaryDirectory() as scratch, cluster.connect():
         for seed in range(5):
             data = protpair.prepare_sip(
                 *machine.yeast_classes(),
-                database=database,
+                database=options.database,
                 out=Path(scratch, str(seed)),
-                settings={"seed": seed},
+                settings={"seed": seed, "language_model": options.language_model},
             )
-            for preset in ("default", "paper"):
+            for preset in ["esm"] * bool(options.language_model) + ["default", "paper"]:
                 # What `train` does on one worker, less the start of Ray Train.
                 plan = make_plan(data, resolve_settings(data, Choices(preset)))
                 state = fit(plan.objective(plan.model, data.proteins()))

@@ -11,7 +11,7 @@ RUN pip install --no-cache-dir torch==2.13.0 psycopg2-binary
 WORKDIR /app
 COPY pyproject.toml README.md ./
 COPY platform platform
-RUN pip install --no-cache-dir .
+RUN pip install --no-cache-dir '.[esm]'
 COPY pipelines pipelines
 COPY serve serve
 COPY tune tune

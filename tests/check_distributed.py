@@ -27,9 +27,9 @@ def train(shard, validation, device, changes):
 
 
 def check_agreement_with_cpu(objective):
-    model, tokens = objective.model, objective.links.tokens
-    on_cpu = copy.deepcopy(model).cpu().encode(tokens)
-    torch.testing.assert_close(model.encode(tokens).cpu(), on_cpu, atol=0.02, rtol=0.02)
+    model, proteins = objective.model, objective.proteins
+    on_cpu = copy.deepcopy(model).cpu().encode(proteins)
+    torch.testing.assert_close(model.encode(proteins).cpu(), on_cpu, atol=0.02, rtol=0.02)
 
 
 def check_pooled_gradient(device):

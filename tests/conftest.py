@@ -8,6 +8,7 @@ from hypothesis import settings
 
 import protpair
 from protpair.datasets.synthetic import write_classes, write_network
+from protpair.features.alphabet import STANDARD
 from support import QUICK, SERVED, free_port, labelled_table, need_programs, train_here
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -64,6 +65,32 @@ def browser():
 def network(tmp_path_factory):
     """The paths of synthetic links and sequences. The count leaves a remainder for two workers."""
     return write_network(tmp_path_factory.mktemp("network"), proteins=161)
+
+
+@pytest.fixture(scope="session")
+def tiny_esm(tmp_path_factory):
+    """The folder of an ESM-2 with random weights."""
+    import torch
+    from transformers import EsmConfig, EsmModel
+
+    words = ["<cls>", "<pad>", "<eos>", "<unk>", *STANDARD, "X", "<mask>"]
+    config = EsmConfig(
+        vocab_size=len(words),
+        pad_token_id=1,
+        mask_token_id=len(words) - 1,
+        hidden_size=40,
+        intermediate_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        position_embedding_type="rotary",
+        token_dropout=True,
+        initializer_range=0.1,
+    )
+    folder = tmp_path_factory.mktemp("models") / "tiny esm"
+    torch.manual_seed(0)
+    EsmModel(config).save_pretrained(folder)
+    (folder / "vocab.txt").write_text("\n".join(words))
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from protpair.nn.heads import SharedHead
 from protpair.nn.kernels import rcnn
+from protpair.nn.kernels.attention import attend
 from protpair.nn.kernels.matmul import product
 from protpair.nn.kernels.workspace import Workspace
 from protpair.nn.noise import dropout_masks
@@ -118,3 +119,21 @@ def test_product_agrees_with_numpy(rows, depth, width, transposed):
     right = random.standard_normal((depth, width), np.float32)
     result = product(space, np.asfortranarray(left) if transposed else left, space.operand(right))
     np.testing.assert_allclose(result[:, :width], left @ right, atol=2e-4)
+
+
+@given(
+    st.lists(st.integers(1, 200), min_size=1, max_size=3),
+    st.integers(1, 3),
+    st.integers(1, 70),
+    st.sampled_from([0.1, 1, 10]),
+)
+def test_attention(lengths, heads, width, scale):
+    torch.manual_seed(0)
+    query, key, value = torch.randn(3, len(lengths), max(lengths), heads, width).transpose(2, 3)
+    query = query * scale
+    ours = attend(query, key, value, torch.tensor(lengths))
+    for row, length in enumerate(lengths):
+        own = (each[row, :, :length] for each in (query, key, value))
+        expected = torch.nn.functional.scaled_dot_product_attention(*own, scale=1)
+        torch.testing.assert_close(ours[row, :length], expected.transpose(0, 1), atol=2e-4, rtol=0)
+        assert not ours[row, length:].any()

@@ -94,7 +94,7 @@ def test_labels_give_a_probability_and_no_listed_score():
 
 def test_rare_letters_stand_for_standard_ones():
     model = new_model()
-    rare, standard, deleted = model.encode([tokenise(s) for s in ("MUKOL", "MCKKL", "MKL")])
+    rare, standard, deleted = model.encode(model.proteins(["MUKOL", "MCKKL", "MKL"]))
     torch.testing.assert_close(rare, standard)
     assert not torch.allclose(rare, deleted, atol=1e-3)
     vectors = model.encoder.mixtures @ model.encoder.residue_vectors
@@ -107,8 +107,9 @@ def test_the_memory_moves_known_proteins_alone():
     known, new = ["MKVLEEQ", "MSTNPKP"], "MKVLEEE"
     settings = new_model().settings
     model = OrRcnn(settings, "scores", residue_vectors("onehot", [], 0), digests(known))
-    tokens = [tokenise(sequence) for sequence in (*known, new)]
-    added = model.read(tokens) - model.encoder(tokens)
+    proteins = model.proteins([*known, new])
+    tokens = proteins.tokens
+    added = model.read(proteins) - model.encoder(tokens)
     assert added.abs().sum(dim=1).bool().tolist() == [True, True, False]
     assert not torch.allclose(added[0], added[1])
     torch.testing.assert_close(model.memory(tokens[1::-1]), model.memory(tokens[:2]).flip(0))

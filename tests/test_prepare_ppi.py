@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from protpair import InputError, ProtpairError, prepare_ppi
+from protpair import InputError, ProtpairError, prepare_ppi, prepare_sip
 from protpair.datasets import ppi
 from protpair.formats.scores import to_bins
+from support import labelled_table, need_programs, random_sequence
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")
 DICE = random.Random(0)
@@ -108,6 +109,29 @@ def test_unseen_holds_out_proteins(ppi_data):
     assert not new["test"] & new["validation"]
     kinds = {(len(pair & known), np.isnan(score)) for pair, score in parts["test"].items()}
     assert kinds == set(itertools.product([2, 1, 0], [True, False]))
+
+
+def test_cluster_keeps_distant_relatives_on_one_side(tmp_path):
+    need_programs("mmseqs")
+    numbers, families = np.random.default_rng(0), {}
+    for family in range(20):
+        ancestor = np.array(list(random_sequence(numbers, 150)))
+        for _ in range(3):  # about 60% identical to each other: too little for shared words
+            other = np.array(list(random_sequence(numbers, 150)))
+            families["".join(np.where(numbers.random(150) < 0.25, other, ancestor))] = family
+    links = [(a, b, 700) for a, b in itertools.combinations(range(60), 2) if (a + b) % 3 == 0]
+    cluster = {"settings": {"split": "cluster"}}
+    data = prepare_ppi(links, dict(enumerate(families)), out=tmp_path / "ppi", **cluster)
+    assert data.manifest["groups"] == 20
+    parts = contents(data)
+    known = set().union(*parts["train"])
+    sides = [known, *(set().union(*parts[part]) - known for part in ("validation", "test"))]
+    assert [len({families[each] for each in side}) for side in sides] == [16, 2, 2]
+
+    labels = labelled_table().assign(sequence=list(families))
+    data = prepare_sip(labels=labels, out=tmp_path / "sip", **cluster)
+    sides = [data.proteins(), data.part("validation"), data.part("test")]
+    assert sum(len({families[s] for s in side["sequence"].to_pylist()}) for side in sides) == 20
 
 
 def test_labels_are_used_whole_and_given_parts_are_never_filtered(tmp_path):

@@ -70,7 +70,7 @@ def test_a_search_learns_from_relatives_and_is_cached(kind, database, monkeypatc
     np.testing.assert_array_equal(
         searcher(kind, database).profiles([QUERY])[0].scores, found.scores
     )
-    with pytest.raises(ProtpairError, match=f"need the program `{kind}`, which is not on PATH"):
+    with pytest.raises(ProtpairError, match=f"needs the program `{kind}`, which is not on PATH"):
         searcher(kind, database, evalue=0.01).check([QUERY])
     database.write_bytes(gzip.compress(f">only\n{QUERY}\n".encode()))
     assert searcher(kind, database).uncached([QUERY]) == [QUERY]

@@ -28,6 +28,10 @@ def cpu_count() -> int:
     return max(1, int(ray.cluster_resources().get("CPU", 1)))
 
 
+def gpu_count() -> int:
+    return int(ray.cluster_resources().get("GPU", 0))
+
+
 def node_cpus() -> int:
     """The CPUs of the smallest node that has any."""
     sizes = [int(each["Resources"].get("CPU", 0)) for each in ray.nodes() if each["Alive"]]

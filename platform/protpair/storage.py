@@ -1,5 +1,6 @@
 """Files and folders that appear whole or not at all."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -20,9 +21,15 @@ def absolute(path: PathLike) -> Path:
 
 
 def cache_folder() -> Path:
-    """Where downloads, formatted databases and profiles are kept. All of it may be deleted."""
+    """Where downloads, formatted databases and features are kept. All of it may be deleted."""
     caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     return absolute(os.environ.get("PROTPAIR_CACHE") or Path(caches) / "protpair")
+
+
+def cached_file(folder: Path, sequence: str, suffix: str) -> Path:
+    """Where a cache with one file for each sequence has this one's."""
+    name = hashlib.sha256(sequence.encode()).hexdigest()[:32]
+    return folder / name[:2] / f"{name}{suffix}"
 
 
 def remove(path: Path) -> None:

@@ -5,7 +5,7 @@ import os
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -134,7 +134,7 @@ class Tracker:
                 for file in files:
                     mlflow.MlflowClient().log_artifact(self.run_id, str(file))
 
-    def register(self, name: str, bundle: Path) -> str | None:
+    def register(self, name: str, bundle: Path, also_needs: Sequence[str] = ()) -> str | None:
         """Registers the bundle and returns its address, or None if MLflow failed.
 
         Only a name's first version becomes the champion: what is served never changes unasked.
@@ -143,12 +143,13 @@ class Tracker:
             return None
         with self._guarded() as mlflow, warnings.catch_warnings(action="ignore"):
             client = mlflow.MlflowClient()
+            needs = [f"{library}=={version(library).split('+')[0]}" for library in _LIBRARIES]
             with mlflow.start_run(self.run_id, nested=bool(mlflow.active_run())):
                 model = mlflow.pyfunc.log_model(
                     name="model",
                     python_model=str(Path(__file__).parent / "prediction" / "pyfunc.py"),
                     artifacts={"bundle": str(bundle)},
-                    pip_requirements=[f"{lib}=={version(lib).split('+')[0]}" for lib in _LIBRARIES],
+                    pip_requirements=[*needs, *also_needs],
                 )
             if not client.search_registered_models(f"name = '{name}'"):
                 client.create_registered_model(name)

@@ -17,7 +17,9 @@ Aliases = Annotated[
 Threshold = Annotated[
     float | None, Option(help="The least score that interacts; by default the model's own.")
 ]
-Preset = Annotated[str | None, Option(help="default or paper.")]
+Preset = Annotated[
+    str | None, Option(help="default, paper, or esm for proteins that training has not seen.")
+]
 Config = Annotated[Path | None, Option(help="A YAML file of settings.")]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting; may be repeated.")

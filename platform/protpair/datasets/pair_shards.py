@@ -13,6 +13,7 @@ from pyarrow import parquet
 from protpair.datasets.links import LinkStore, as_links
 from protpair.datasets.pair_keys import contains, directed_keys, ends, keys_of, reversed_keys
 from protpair.datasets.pair_splits import TRAIN, Split
+from protpair.formats.prepared import EMBEDDING, as_column
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class ShardWriter:
     split: Split
     negatives: pd.DataFrame  # sampled for a table of positives, so not in the store
     proteins: pd.DataFrame  # `ids` and `sequence`, indexed by number in the store
+    embeddings: np.ndarray | None  # a row for each of `proteins`
     folder: Path
 
     def __call__(self, bucket: int) -> tuple[Counter[str], int]:
@@ -68,6 +70,8 @@ class ShardWriter:
                 "reserved": lists(reserved),
             }
         )
+        if self.embeddings is not None:
+            table = table.append_column(EMBEDDING, as_column(self.embeddings[here]))
         if len(table):
             parquet.write_table(table, self.folder / f"part-{bucket:03}.parquet")
         return counts, _checksum(table)

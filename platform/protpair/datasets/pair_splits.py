@@ -26,22 +26,38 @@ def _deal(ranks: np.ndarray, totals: np.ndarray | int, shares: Mapping[str, floa
     return np.select([ranks < test, ranks < test + validation], [TEST, VALIDATION], TRAIN)
 
 
+def _group_ranks(lots: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Lines groups up by their first member's lot, and ranks each protein by its group's middle.
+
+    So a group that is too large for a held-out part mostly goes to training.
+    """
+    _, firsts, groups, sizes = np.unique(groups, True, True, True)
+    order = np.argsort(lots[firsts])
+    ranks = np.empty(len(sizes))
+    ranks[order] = sizes[order].cumsum() - (sizes[order] + 1) / 2
+    return ranks[groups]
+
+
 def split_pairs(
     sample: pd.DataFrame,
     given: Mapping[str, pd.DataFrame],
     network: np.ndarray,
+    groups: np.ndarray,
     digests: np.ndarray,
     settings: PpiDataSettings,
 ) -> Split:
-    """Draws the parts that are not `given` from `sample`, which is in order of its draws."""
+    """Draws the parts that are not `given` from `sample`, which is in order of its draws.
+
+    Proteins of the `network` that share one of `groups` are held out together or not at all.
+    """
     shares = {"validation": settings.validation_share, "test": settings.test_share}
     for part, pairs in given.items():
         shares[part] = 0
         sample = sample[~np.isin(keys_of(sample), keys_of(pairs))]
 
     protein_parts = np.full(len(digests), TRAIN)
-    if settings.split == "unseen":
-        ranks = draws(settings.seed, digests[network]).argsort().argsort()
+    if settings.split != "random":
+        ranks = _group_ranks(draws(settings.seed, digests[network]), groups)
         protein_parts[network] = _deal(ranks, len(network), shares)
     sides = protein_parts[sample[["first", "second"]].to_numpy()]
     places = sides.max(axis=1)

@@ -13,11 +13,14 @@ import pandas as pd
 
 from protpair import cluster
 from protpair.datasets.download import download_string
+from protpair.datasets.embedding import embed_on_cluster
 from protpair.datasets.links import LinkStore
 from protpair.datasets.pair_keys import keys_of
 from protpair.datasets.pair_shards import ShardWriter
 from protpair.datasets.pair_splits import PARTS, Split, UnlistedSampler, split_pairs
+from protpair.datasets.protein_splits import cluster_groups
 from protpair.errors import InputError, ProtpairError, examples
+from protpair.features.profiles import programs
 from protpair.formats.catalogue import Catalogue
 from protpair.formats.pairs import PairReader, PairSource, read_scored_pairs
 from protpair.formats.prepared import (
@@ -29,6 +32,7 @@ from protpair.formats.prepared import (
 )
 from protpair.formats.scores import Scale, target_of
 from protpair.formats.sequences import AliasSource, SequenceSource, read_sequences
+from protpair.models.language_model import LanguageModel
 from protpair.parallel import map_on_cluster
 from protpair.progress import log
 from protpair.settings.resolve import Choices
@@ -61,7 +65,11 @@ def prepare_ppi(
     synthetic: bool = False,
 ) -> PreparedData:
     """Prepares `links` and `sequences`, or STRING's files for `organism`, for training."""
-    chosen = Choices(preset, config, settings).resolve(PpiDataSettings, OrRcnnSettings)
+    choices = Choices(preset, config, settings)
+    has_both_parts = validation is not None and test is not None
+    if has_both_parts and "split" not in (choices.read().overrides or {}):
+        choices = choices.overridden({"split": "random"})  # whatever the preset would draw
+    chosen = choices.resolve(PpiDataSettings, OrRcnnSettings)
     out = absolute(out)
     require_replaceable(out, overwrite)
     if organism is not None and links is None and sequences is None:
@@ -69,8 +77,12 @@ def prepare_ppi(
         links, sequences = files["links"], files["sequences"]
     elif links is None or sequences is None or organism is not None:
         raise ProtpairError("give --links and --sequences, or --organism")
-    if chosen.split == "unseen" and validation is not None and test is not None:
-        raise ProtpairError("split=unseen draws the parts, so it cannot take both as given")
+    if chosen.split != "random" and has_both_parts:
+        raise ProtpairError(
+            f"split={chosen.split} draws the parts, so it cannot take both as given"
+        )
+    if chosen.split == "cluster":
+        programs.require("mmseqs")
 
     catalogue = read_sequences(sequences, aliases)
     sources = {"validation": validation, "test": test}
@@ -80,6 +92,7 @@ def prepare_ppi(
         if source is not None
     }
     links, size = _checked_links(links, catalogue)
+    language_model = LanguageModel.find(chosen.language_model) if chosen.language_model else None
     with staged(out) as folder, cluster.connect(address):
         (folder / SHARDS).mkdir(parents=True)
         lengths = catalogue.lengths[np.argsort(catalogue.digests)]
@@ -90,10 +103,10 @@ def prepare_ppi(
             np.sort(catalogue.digests),
             (lengths >= chosen.min_length) & (lengths <= chosen.max_length),
         )
-        manifest = _build(store, links, catalogue, given, folder)
+        manifest = _build(store, links, catalogue, given, folder, language_model)
         shutil.rmtree(store.folder)
         head = {"task": "ppi", "synthetic": synthetic, "settings": chosen.model_dump(mode="json")}
-        write_manifest(folder, head | manifest)
+        write_manifest(folder, head | manifest | LanguageModel.record(language_model))
     for title in ("pairs", "dropped_rows"):
         counts = ", ".join(f"{name} {n:,}" for name, n in manifest[title].items() if n)
         log.info("%s: %s", title.replace("_", " ").capitalize(), counts or "none")
@@ -113,7 +126,12 @@ def _checked_links(links: PairSource, catalogue: Catalogue) -> tuple[PairSource,
 
 
 def _build(
-    store: LinkStore, links: PairSource, catalogue: Catalogue, given: Given, folder: Path
+    store: LinkStore,
+    links: PairSource,
+    catalogue: Catalogue,
+    given: Given,
+    folder: Path,
+    language_model: LanguageModel | None,
 ) -> dict[str, Any]:
     name = PairReader(links, catalogue, scored=True).name
     log.info("Reading %s", name)
@@ -144,7 +162,11 @@ def _build(
         part: pairs.assign(first=numbers[pairs["first"]], second=numbers[pairs["second"]], weight=1)
         for part, (pairs, _) in given.items()
     }
-    split = split_pairs(sample, parts, network, store.digests, store.settings)
+    groups = network
+    if store.settings.split == "cluster":
+        sequences = [catalogue.sequences[at] for at in np.argsort(numbers)[network]]
+        groups = cluster_groups(sequences, store.settings.cluster_identity)
+    split = split_pairs(sample, parts, network, groups, store.digests, store.settings)
     pairs = {part: len(table) for part, table in split.parts.items()}
     drawn_out = sum(pairs[part] for part in PARTS[1:] if part not in given)
     unlisted = _draw_unlisted(store, split, network, scales)
@@ -157,12 +179,16 @@ def _build(
     proteins = pd.DataFrame(
         {"ids": [sorted(ids) for ids in catalogue.ids], "sequence": catalogue.sequences}, numbers
     ).loc[used]
-    writer = ShardWriter(store, split, unlisted["train"], proteins, folder / SHARDS)
+    embeddings, pieces = None, []
+    if language_model:
+        embeddings = embed_on_cluster(language_model, proteins["sequence"].tolist())
+        pieces.append(language_model.checksum.encode())
+    writer = ShardWriter(store, split, unlisted["train"], proteins, embeddings, folder / SHARDS)
     written = list(map_on_cluster(writer, range(store.buckets)))
     counts = sum((bucket_counts for bucket_counts, _ in written), Counter[str]())
     if not counts["train"]:
         raise InputError(name, "has no training pair within min_length and max_length")
-    pieces = [str(sum(checksum for _, checksum in written)).encode()]
+    pieces.append(str(sum(checksum for _, checksum in written)).encode())
     for part in PARTS[1:]:
         table = split.parts[part].copy()
         table[["first", "second"]] = np.searchsorted(used, table[["first", "second"]])
@@ -196,6 +222,7 @@ def _build(
         },
         "sampled_negatives" if target_of(scale) == "labels" else "unlisted_pairs": sampled,
         "proteins": len(used),
+        "groups": len(np.unique(groups)),
         "held_out_proteins": {
             part: int((split.protein_parts == PARTS.index(part)).sum()) for part in PARTS[1:]
         },

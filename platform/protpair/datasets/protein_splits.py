@@ -1,15 +1,20 @@
-"""Divides labelled proteins into stratified parts, keeping near-identical ones together."""
+"""Groups related proteins, and divides labelled ones into stratified parts, a group at a time."""
 
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from protpair.datasets.pair_keys import draws
 from protpair.features.alphabet import tokenise
+from protpair.features.profiles import programs
+from protpair.progress import log
 
 WORD = 7
 SHARED_WORDS = 0.25  # one residue in ten changed, evenly spaced, still leaves 0.3 of the words
 BLOCK_PROTEINS = 1000
+CLUSTER_COVER = 0.5  # of both sequences; with less, shared domains chain a proteome together
 
 
 def _words(sequence: str) -> np.ndarray:
@@ -38,6 +43,33 @@ def near_identical_groups(sequences: Sequence[str]) -> np.ndarray:
         shared.eliminate_zeros()
         links.append(shared)
     return sparse.csgraph.connected_components(sparse.vstack(links), directed=False)[1]
+
+
+def _mmseqs_links(sequences: Sequence[str], identity: float) -> np.ndarray:
+    """Rows of a cluster's representative and a member."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        records = (f">{number}\n{sequence}\n" for number, sequence in enumerate(sequences))
+        (folder / "all.fasta").write_text("".join(records))
+        # Connected components of one search: greedy clusters would leave relatives in two of them.
+        programs.run(
+            folder, "mmseqs", "easy-cluster", "all.fasta", "out", "tmp", "--dbtype", 1,
+            "--min-seq-id", identity, "-c", CLUSTER_COVER, "--cov-mode", 0, "-s", 6,
+            "--cluster-mode", 1, "--single-step-clustering", 1, "--max-seqs", 300,
+            "--max-seq-len", max(65535, *map(len, sequences)),
+        )  # fmt: skip
+        return np.loadtxt(folder / "out_cluster.tsv", int, ndmin=2)
+
+
+def cluster_groups(sequences: Sequence[str], identity: float) -> np.ndarray:
+    """MMseqs2's clusters, joined by the near-identical fragments that cover too little for it."""
+    from scipy import sparse
+
+    log.info("Clustering %s proteins with MMseqs2", f"{len(sequences):,}")
+    near = near_identical_groups(sequences)
+    first, second = near[_mmseqs_links(sequences, identity)].T
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), (near.max() + 1,) * 2)
+    return sparse.csgraph.connected_components(links, directed=False)[1][near]
 
 
 def split_groups(

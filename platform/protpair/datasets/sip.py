@@ -11,22 +11,26 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from protpair import cluster
+from protpair.datasets.embedding import embed_on_cluster
 from protpair.datasets.evidence import label_by_evidence
 from protpair.datasets.pair_splits import PARTS
-from protpair.datasets.protein_splits import near_identical_groups, split_groups
+from protpair.datasets.protein_splits import cluster_groups, near_identical_groups, split_groups
 from protpair.errors import InputError, ProtpairError, examples
 from protpair.features.descriptors import featurise_all
 from protpair.features.profiles.base import ProfileSource
 from protpair.features.profiles.sources import NAMES, source_for_data
 from protpair.formats.labels import Labelled, LabelSource, read_classes, read_labels
 from protpair.formats.prepared import (
+    EMBEDDING,
     SHARDS,
     PreparedData,
+    as_column,
     fingerprint,
     require_replaceable,
     write_manifest,
 )
 from protpair.formats.sequences import AliasSource, SequenceSource, read_sequences
+from protpair.models.language_model import LanguageModel
 from protpair.parallel import map_on_cluster
 from protpair.progress import log
 from protpair.settings.resolve import Choices
@@ -67,12 +71,16 @@ def prepare_sip(
     labelled = _read(positives, negatives, labels, paths, sequences, aliases)
     table, manifest = _select_and_split(labelled, chosen)
     source = source_for_data(chosen, labelled.catalogue, database, matrices)
-    source.check(table["sequence"].to_pylist())
+    source.check(texts := table["sequence"].to_pylist())
+    language_model = LanguageModel.find(chosen.language_model) if chosen.language_model else None
 
     with staged(out) as folder, cluster.connect(address):
-        features, has_hits = _featurise(source, table["sequence"].to_pylist(), chosen.order)
-        rows = pa.FixedSizeListArray.from_arrays(features.ravel(), features.shape[1])
-        table = table.append_column("has_hits", [has_hits]).append_column("features", rows)
+        features, has_hits = _featurise(source, texts, chosen.order)
+        table = table.append_column("has_hits", [has_hits])
+        table = table.append_column("features", as_column(features))
+        if language_model:
+            embeddings = embed_on_cluster(language_model, texts)
+            table = table.append_column(EMBEDDING, as_column(embeddings))
         (folder / SHARDS).mkdir(parents=True)
         places = table["part"].to_numpy()
         train, *held_out = (table.drop_columns("part").filter(places == at) for at in range(3))
@@ -82,7 +90,8 @@ def prepare_sip(
         for name, part in zip(PARTS[1:], held_out, strict=True):
             parquet.write_table(part, folder / f"{name}.parquet")
         pieces = [table[name].to_numpy().tobytes() for name in ("label", "part")]
-        pieces += ["\n".join(table["sequence"].to_pylist()).encode(), features.round(3).tobytes()]
+        pieces += ["\n".join(texts).encode(), features.round(3).tobytes()]
+        pieces += [language_model.checksum.encode()] if language_model else []
         names = [*labelled.catalogue.source.split(" and "), *paths]
         write_manifest(
             folder,
@@ -95,6 +104,7 @@ def prepare_sip(
                 "profiles": source.describe(),
                 "proteins_with_hits": int(has_hits.sum()),
                 **manifest,
+                **LanguageModel.record(language_model),
             },
         )
     sizes = (
@@ -149,8 +159,11 @@ def _select_and_split(
             examples([ids[0] for ids in conflicts]),
         )
 
-    is_grouped = settings.split == "grouped"
-    groups = near_identical_groups(sequences) if is_grouped else np.arange(len(used))
+    groups = np.arange(len(used))
+    if settings.split == "grouped":
+        groups = near_identical_groups(sequences)
+    elif settings.split == "cluster":
+        groups = cluster_groups(sequences, settings.cluster_identity)
     shares = [1 - settings.validation_share - settings.test_share]
     shares += [settings.validation_share, settings.test_share]
     places = split_groups(groups, labels, catalogue.digests[used], shares, settings.seed)

@@ -15,8 +15,9 @@ from protpair.evaluation.protein_baselines import baseline_scores
 from protpair.evaluation.proteins import protein_metrics
 from protpair.features.profiles.sources import NAMES
 from protpair.formats.catalogue import digests
-from protpair.formats.prepared import PreparedData, features_and_labels
+from protpair.formats.prepared import PreparedData, embeddings_of, features_and_labels
 from protpair.formats.scores import Target
+from protpair.models.language_model import LanguageModel
 from protpair.prediction.pairs import PairPredictor
 from protpair.prediction.predictor import Predictor
 from protpair.prediction.proteins import ProteinPredictor
@@ -43,11 +44,13 @@ class HeldOutPairs(HeldOut):
     sequences: Sequence[str]
     pairs: pd.DataFrame
     target: Target
+    embeddings: np.ndarray | None = None  # of `sequences`, if they are at hand
 
     def __post_init__(self) -> None:
         places, used = pd.factorize(self.pairs[["first", "second"]].to_numpy().ravel())
         places, sequences = places.reshape(-1, 2), [self.sequences[number] for number in used]
-        model, vectors = self.predictor.model, self.predictor.vectors(sequences)
+        embeddings = None if self.embeddings is None else self.embeddings[used]
+        model, vectors = self.predictor.model, self.predictor.vectors(sequences, embeddings)
         self.predicted = model.predict(vectors, vectors, places)
         bundle, hashes = self.predictor.bundle, digests(sequences)
         self.seen = bundle.has_seen(hashes)[places].sum(axis=1)
@@ -83,9 +86,14 @@ class HeldOutProteins(HeldOut):
     features: np.ndarray
     labels: np.ndarray
     groups: np.ndarray
+    embeddings: np.ndarray | None = None  # if they are at hand
 
     def __post_init__(self) -> None:
-        self.scores = self.predictor.model.predict(self.features).astype(np.float64)
+        if self.embeddings is None:
+            self.embeddings = self.predictor.embeddings(self.sequences)
+        self.scores = self.predictor.model.predict(self.features, self.embeddings).astype(
+            np.float64
+        )
         self.seen = int(self.predictor.bundle.has_seen(digests(self.sequences)).sum())
         self.baselines = {
             name: baseline_scores(arrays, self.features)
@@ -132,8 +140,11 @@ def held_out(predictor: Predictor, data: PreparedData, part: str) -> HeldOut:
         raise InputError(
             data.folder, f"holds {data.task} data, and {model.name} is for {model.task}"
         )
+    needed, stored = model.language_model, LanguageModel.recorded(data.manifest)
+    has_embeddings = needed and stored and needed.checksum == stored.checksum
     if isinstance(predictor, PairPredictor):
-        return HeldOutPairs(predictor, data.sequences(), data.pairs(part), data.manifest["target"])
+        embeddings, target = data.embeddings() if has_embeddings else None, data.manifest["target"]
+        return HeldOutPairs(predictor, data.sequences(), data.pairs(part), target, embeddings)
     assert isinstance(predictor, ProteinPredictor)
     has = NAMES[data.manifest["profiles"]["kind"]], data.manifest["settings"]["order"]
     needs = NAMES[predictor.model.profiles["kind"]], predictor.model.order
@@ -142,4 +153,5 @@ def held_out(predictor: Predictor, data: PreparedData, part: str) -> HeldOut:
         raise InputError(data.folder, cause.format(*has, *needs))
     table = data.part(part)
     sequences, groups = table["sequence"].to_pylist(), table["group"].to_numpy()
-    return HeldOutProteins(predictor, sequences, *features_and_labels(table), groups)
+    embeddings = embeddings_of(table) if has_embeddings else None
+    return HeldOutProteins(predictor, sequences, *features_and_labels(table), groups, embeddings)

@@ -13,9 +13,10 @@ from pyarrow import parquet
 from protpair.errors import InputError
 from protpair.storage import PathLike, absolute, read_versioned, require_free, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 SHARDS = "proteins"
+EMBEDDING = "embedding"
 
 
 def fingerprint(pieces: Iterable[bytes]) -> str:
@@ -36,10 +37,24 @@ def write_manifest(folder: Path, content: dict[str, Any]) -> None:
     write_json(folder / MANIFEST, {"format_version": FORMAT_VERSION, **content, "files": files})
 
 
+def as_column(matrix: np.ndarray) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
+
+
+def _as_matrix(column: pa.ChunkedArray) -> np.ndarray:
+    return column.combine_chunks().flatten().to_numpy().reshape(-1, column.type.list_size)
+
+
 def features_and_labels(proteins: pa.Table) -> tuple[np.ndarray, np.ndarray]:
     """Of rows of self-interaction data."""
-    features = proteins["features"].combine_chunks().flatten().to_numpy()
-    return features.reshape(len(proteins), -1), proteins["label"].to_numpy()
+    return _as_matrix(proteins["features"]), proteins["label"].to_numpy()
+
+
+def embeddings_of(proteins: pa.Table) -> np.ndarray:
+    """With no columns if the data was prepared without a language model."""
+    if EMBEDDING in proteins.column_names:
+        return _as_matrix(proteins[EMBEDDING])
+    return np.empty((len(proteins), 0))
 
 
 class PreparedData:
@@ -75,6 +90,9 @@ class PreparedData:
 
     def sequences(self) -> list[str]:
         return self.proteins(["sequence"])["sequence"].to_pylist()
+
+    def embeddings(self) -> np.ndarray:
+        return embeddings_of(self.proteins([EMBEDDING] * ("language_model" in self.manifest)))
 
     def part(self, name: str) -> pa.Table:
         """The rows of the validation or the test part."""

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import nn
 
+from protpair.models.language_model import LanguageModel
 from protpair.settings.schema import TrainingSettings
 
 
@@ -12,6 +13,7 @@ class Model(nn.Module):
     name: ClassVar[str]
     task: ClassVar[str]
     settings: TrainingSettings
+    language_model: LanguageModel | None
 
     def blueprint(self) -> dict[str, Any]:
         """JSON from which `from_blueprint` builds a model that can take this one's weights."""

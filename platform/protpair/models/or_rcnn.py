@@ -8,10 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from protpair.features.alphabet import STANDARD
+from protpair.features.alphabet import STANDARD, tokenise
 from protpair.features.residue_vectors import WIDTHS
 from protpair.formats.scores import TOLERANCE, Target
 from protpair.models.base import Model
+from protpair.models.language_model import LanguageModel
+from protpair.nn.embeddings import Reduction, Tower
 from protpair.nn.heads import SeparateHeads, SharedHead
 from protpair.nn.kernels.rcnn import Shape
 from protpair.nn.memory import Memory
@@ -27,6 +29,16 @@ class PairScores(NamedTuple):
     score: np.ndarray
     listed_score: np.ndarray  # NaN for a model of labels
     above: np.ndarray  # each sub-classifier's answer to "is the bin above k?"
+
+
+class Proteins(NamedTuple):
+    """As the network reads them."""
+
+    tokens: Sequence[np.ndarray]
+    reduced: Tensor  # embeddings; no columns without a language model
+
+    def take(self, rows: np.ndarray) -> "Proteins":
+        return Proteins([self.tokens[row] for row in rows], self.reduced[rows])
 
 
 class OrRcnn(Model):
@@ -45,27 +57,22 @@ class OrRcnn(Model):
         target: Target,
         residue_vectors: np.ndarray | None = None,
         known: np.ndarray = NO_PROTEINS,
+        language_model: LanguageModel | None = None,
     ) -> None:
         """`known` holds the digests of the training proteins."""
         super().__init__()
-        self.settings, self.target = settings, target
+        self.settings, self.target, self.language_model = settings, target, language_model
         self.bins = 2 if target == "labels" else settings.bins
         self.knows_unlisted = target == "scores" and settings.unlisted_partners > 0
         self.is_regression = settings.head == "regression"
         self.confidence_outputs = 1 if self.is_regression else self.bins - 1
         self.width = settings.protein_width or settings.hidden
 
-        if residue_vectors is None:
-            residue_vectors = np.zeros((len(STANDARD), WIDTHS[settings.residue_vectors]))
-        residual, same_length = settings.shortcut == "residual", not settings.pad_to
-        self.encoder = RcnnEncoder(
-            torch.tensor(residue_vectors, dtype=torch.float32),
-            Shape(settings.hidden, residual, settings.normalise, same_length),
-            settings.repeats,
-            self.width,
-            settings.pad_to,
-            settings.train_residue_vectors,
-        )
+        if settings.residue_encoder:
+            self.encoder = self._rcnn(residue_vectors)
+        if language_model:
+            self.reduction = Reduction(language_model.width, settings.embedding_components)
+            self.tower = Tower(self.reduction.components, self.width, settings.embedding_noise)
         self.register_buffer("centre", torch.zeros(self.width))
         self.register_buffer("spread", torch.ones(self.width))
         self.register_buffer("prior", torch.zeros(()))
@@ -78,22 +85,48 @@ class OrRcnn(Model):
         shift = torch.full((self.width,), settings.shift)
         self.shift = nn.Parameter(shift) if settings.shift else None
 
+    def _rcnn(self, residue_vectors: np.ndarray | None) -> RcnnEncoder:
+        settings = self.settings
+        if residue_vectors is None:
+            residue_vectors = np.zeros((len(STANDARD), WIDTHS[settings.residue_vectors]))
+        residual, same_length = settings.shortcut == "residual", not settings.pad_to
+        return RcnnEncoder(
+            torch.tensor(residue_vectors, dtype=torch.float32),
+            Shape(settings.hidden, residual, settings.normalise, same_length),
+            settings.repeats,
+            self.width,
+            settings.pad_to,
+            settings.train_residue_vectors,
+        )
+
     def blueprint(self) -> dict[str, Any]:
         return {
             "settings": self.settings.model_dump(mode="json"),
             "target": self.target,
             "remembered": 0 if self.memory is None else len(self.memory.digests),
+            **LanguageModel.record(self.language_model),
         }
 
     @classmethod
     def from_blueprint(cls, blueprint: dict[str, Any]) -> Self:
         known = np.zeros(blueprint.get("remembered", 0), np.uint64)
-        return cls(OrRcnnSettings.stored(blueprint["settings"]), blueprint["target"], known=known)
+        settings = OrRcnnSettings.stored(blueprint["settings"])
+        return cls(settings, blueprint["target"], None, known, LanguageModel.recorded(blueprint))
 
-    def read(self, tokens: Sequence[np.ndarray]) -> Tensor:
+    def proteins(self, sequences: Sequence[str], embeddings: np.ndarray | None = None) -> Proteins:
+        tokens = [tokenise(sequence) for sequence in sequences]
+        if self.language_model:
+            return Proteins(tokens, self.reduction(embeddings))
+        return Proteins(tokens, self.centre.new_empty(len(tokens), 0))
+
+    def read(self, proteins: Proteins) -> Tensor:
         """Each protein's vector, before it is standardised."""
-        encoded = self.encoder(tokens)
-        return encoded if self.memory is None else encoded + self.memory(tokens)
+        parts = [self.encoder(proteins.tokens)] if self.settings.residue_encoder else []
+        if self.language_model:
+            parts.append(self.tower(proteins.reduced))
+        if self.memory is not None:
+            parts.append(self.memory(proteins.tokens))
+        return sum(parts[1:], parts[0])
 
     def standardise(self, encoded: Tensor, centre: Tensor, spread: Tensor) -> Tensor:
         vectors = (encoded - centre) / spread
@@ -122,8 +155,8 @@ class OrRcnn(Model):
         return losses
 
     @torch.no_grad()
-    def encode(self, tokens: Sequence[np.ndarray]) -> Tensor:
-        return self.standardise(self.read(tokens), self.centre, self.spread)
+    def encode(self, proteins: Proteins) -> Tensor:
+        return self.standardise(self.read(proteins), self.centre, self.spread)
 
     @torch.no_grad()
     def predict(self, left: Tensor, right: Tensor, pairs: np.ndarray) -> PairScores:

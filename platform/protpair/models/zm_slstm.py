@@ -9,10 +9,13 @@ from torch.nn import functional
 
 from protpair.features.descriptors import blocks
 from protpair.models.base import Model
+from protpair.models.language_model import LanguageModel
+from protpair.nn.embeddings import OUTLIER, Reduction
+from protpair.nn.kernel_pca import KernelPca
 from protpair.nn.lstm import StackedLstm
 from protpair.settings.schema import ZmSlstmSettings
 
-OUTLIER = 6  # standard deviations; a peptide's composition can be dozens away
+EMBEDDING_LENGTH, FEATURES_LENGTH = 0.7, 0.6  # their say in the kernel
 
 
 class ZmSlstm(Model):
@@ -23,9 +26,18 @@ class ZmSlstm(Model):
     components: Tensor
     positive_weight: Tensor
 
-    def __init__(self, settings: ZmSlstmSettings, profiles: dict[str, Any], order: int) -> None:
+    def __init__(
+        self,
+        settings: ZmSlstmSettings,
+        profiles: dict[str, Any],
+        order: int,
+        language_model: LanguageModel | None = None,
+        proteins: int = 0,
+    ) -> None:
+        """`proteins` counts the training part."""
         super().__init__()
         self.settings, self.profiles, self.order = settings, profiles, order
+        self.language_model, self.proteins = language_model, proteins
         self.moments, self.used = (
             blocks(order)[name].stop for name in ("moments", settings.features)
         )
@@ -34,9 +46,16 @@ class ZmSlstm(Model):
         self.register_buffer("spread", torch.ones(self.used))
         self.register_buffer("components", torch.zeros(self.moments, components))
         self.register_buffer("positive_weight", torch.ones(()))
+        inputs = components + self.used - self.moments
+        if language_model:
+            self.reduction = Reduction(language_model.width, settings.embedding_components)
+            inputs += self.reduction.components
+        if settings.kernel_components:
+            self.kernel = KernelPca(inputs, proteins, settings.kernel_components)
+            inputs = self.kernel.components
         self.network = StackedLstm(
             settings.members,
-            components + self.used - self.moments,
+            inputs,
             settings.hidden,
             settings.layers,
             settings.steps,
@@ -45,17 +64,26 @@ class ZmSlstm(Model):
         )
 
     def blueprint(self) -> dict[str, Any]:
-        settings = self.settings.model_dump(mode="json")
-        return {"settings": settings, "profiles": self.profiles, "order": self.order}
+        return {
+            "settings": self.settings.model_dump(mode="json"),
+            "profiles": self.profiles,
+            "order": self.order,
+            "proteins": self.proteins,
+            **LanguageModel.record(self.language_model),
+        }
 
     @classmethod
     def from_blueprint(cls, blueprint: dict[str, Any]) -> Self:
         return cls(
-            ZmSlstmSettings.stored(blueprint["settings"]), blueprint["profiles"], blueprint["order"]
+            ZmSlstmSettings.stored(blueprint["settings"]),
+            blueprint["profiles"],
+            blueprint["order"],
+            LanguageModel.recorded(blueprint),
+            blueprint.get("proteins", 0),
         )
 
-    def fit_inputs(self, features: np.ndarray, labels: np.ndarray) -> None:
-        """Fits the scaler, the PCA of the moments and the class weight, on the training part."""
+    def fit_inputs(self, features: np.ndarray, labels: np.ndarray, embeddings: np.ndarray) -> None:
+        """Fits the scaler, the principal components and the class weight, on the training part."""
         from sklearn.decomposition import PCA
         from sklearn.preprocessing import StandardScaler
 
@@ -68,6 +96,10 @@ class ZmSlstm(Model):
         # One scale for all components keeps their proportions, and makes their mean variance 1.
         scale = np.sqrt(pca.explained_variance_.mean()) or 1
         self.components[:, :count] = torch.tensor(pca.components_.T / scale)
+        if self.language_model:
+            self.reduction.fit(embeddings)
+        if self.settings.kernel_components:
+            self.kernel.fit(self._points(self._parts(features, embeddings)))
         if self.settings.balance_classes:
             self.positive_weight.fill_((~labels).sum() / labels.sum())
 
@@ -75,12 +107,21 @@ class ZmSlstm(Model):
         values = self.centre.new_tensor(features[:, : self.used])
         return ((values - self.centre) / self.spread).clamp(-OUTLIER, OUTLIER)
 
-    def inputs(self, features: np.ndarray) -> Tensor:
-        """The moments' principal components, then the other features in use."""
+    def _parts(self, features: np.ndarray, embeddings: np.ndarray | None) -> list[Tensor]:
+        """The moments' principal components with the other features in use; reduced embeddings."""
         values = self._standardised(features)
-        return torch.cat(
-            [values[:, : self.moments] @ self.components, values[:, self.moments :]], 1
-        )
+        own = torch.cat([values[:, : self.moments] @ self.components, values[:, self.moments :]], 1)
+        return [own, self.reduction(embeddings)] if self.language_model else [own]
+
+    def _points(self, parts: list[Tensor]) -> Tensor:
+        lengths = zip(parts, (FEATURES_LENGTH, EMBEDDING_LENGTH), strict=False)
+        return torch.cat([part * length / part.shape[1] ** 0.5 for part, length in lengths], 1)
+
+    def inputs(self, features: np.ndarray, embeddings: np.ndarray | None = None) -> Tensor:
+        parts = self._parts(features, embeddings)
+        if self.settings.kernel_components:
+            return self.kernel(self._points(parts))
+        return torch.cat(parts, 1)
 
     def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Each protein's cross-entropy, as a mean over the members that `logits` has rows for."""
@@ -89,7 +130,7 @@ class ZmSlstm(Model):
         ).mean(dim=0)
 
     @torch.no_grad()
-    def predict(self, features: np.ndarray) -> np.ndarray:
+    def predict(self, features: np.ndarray, embeddings: np.ndarray | None = None) -> np.ndarray:
         """The probability of self-interaction, with the class weight taken back out."""
-        logits = self.network(self.inputs(features)).mean(dim=0)
+        logits = self.network(self.inputs(features, embeddings)).mean(dim=0)
         return (logits - self.positive_weight.log()).sigmoid().cpu().numpy()

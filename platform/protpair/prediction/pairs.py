@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 
 from protpair.errors import InputError
-from protpair.features.alphabet import tokenise
 from protpair.formats.catalogue import MISSING, Catalogue
 from protpair.formats.pairs import PairSource, all_pairs, read_pairs
 from protpair.formats.text import find_column
@@ -43,11 +42,13 @@ class PairPredictor(Predictor):
         assert isinstance(self.bundle.model, OrRcnn)
         return self.bundle.model
 
-    def vectors(self, sequences: Sequence[str]) -> Tensor:
+    def vectors(self, sequences: Sequence[str], embeddings: np.ndarray | None = None) -> Tensor:
         if not sequences:
             return self.model.centre[None][:0]
+        embeddings = self.embeddings(sequences) if embeddings is None else embeddings
+        proteins = self.model.proteins(sequences, embeddings)
         with threads_for_kernels():
-            return self.model.encode([tokenise(sequence) for sequence in sequences])
+            return self.model.encode(proteins)
 
     def encode(
         self, catalogue: Catalogue, names: Sequence[str], proteins: np.ndarray, spread: Spread = map
@@ -57,13 +58,17 @@ class PairPredictor(Predictor):
         used = np.unique(proteins[found])
         texts = [catalogue.sequences[number] for number in used]
         starts = range(0, max(1, len(texts)), BATCH_PROTEINS)
-        vectors = spread(self.vectors, [texts[at : at + BATCH_PROTEINS] for at in starts])
+        batches = [texts[at : at + BATCH_PROTEINS] for at in starts]
+        if self.model.language_model:  # which is then nearly all the work, and has its cache here
+            vectors = [self.vectors(each, self.embeddings(each, spread)) for each in batches]
+        else:
+            vectors = list(spread(self.vectors, batches))
         return Encoded(
             pa.array(names, pa.string()),
             np.where(found, np.searchsorted(used, proteins), MISSING),
             self.bundle.has_seen(catalogue.digests[proteins]).astype(np.int8),
             found & self.is_unusual_length(catalogue.lengths[proteins]),
-            torch.cat(list(vectors)),
+            torch.cat(vectors),
         )
 
     def table(

@@ -1,6 +1,6 @@
 """What the predictors of all models share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -29,9 +29,18 @@ def _combinations(texts: tuple[str, ...]) -> pa.Array:
 class Predictor:
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
+        self.embedding_options: dict[str, Any] = {}  # for `LanguageModel.embeddings`
 
     def __repr__(self) -> str:
         return f"<{self.bundle.model.name} {self.bundle.version}>"
+
+    def embeddings(self, sequences: Sequence[str], spread: Spread = map) -> np.ndarray:
+        """The language model's, for distinct `sequences`. No columns if the model has none."""
+        model = self.bundle.model
+        if not model.language_model:
+            return np.empty((len(sequences), 0))
+        device = model.device.type
+        return model.language_model.embeddings(sequences, spread, device, **self.embedding_options)
 
     def batches(
         self,

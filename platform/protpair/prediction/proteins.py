@@ -53,11 +53,12 @@ class ProteinPredictor(Predictor):
     ) -> pa.RecordBatch:
         """One row for each of the catalogue's records, under `names`."""
         source = self.profile_source(catalogue)
+        embeddings = self.embeddings(catalogue.sequences, spread)
         features, has_hits = featurise_all(
             catalogue.sequences, source, self.model.order, thread_count(), spread
         )
         numbers = np.array([catalogue.numbers[name] for name in catalogue.names])
-        score = self.model.predict(features).astype(np.float64)[numbers]
+        score = self.model.predict(features, embeddings).astype(np.float64)[numbers]
         used, trained_on = source.describe(), self.model.profiles
         checksums = [each.get("database", {}).get("checksum") for each in (used, trained_on)]
         notes = {

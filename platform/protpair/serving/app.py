@@ -6,7 +6,7 @@ from typing import Any
 import ray
 from ray import serve
 
-from protpair import tracking
+from protpair import cluster, tracking
 from protpair.errors import InputError, ProtpairError
 from protpair.features.alphabet import STANDARD
 from protpair.formats.sequences import read_sequences
@@ -38,6 +38,8 @@ def load_models(settings: ServeSettings) -> Models:
         if isinstance(predictor, ProteinPredictor):  # fail now for want of a program or database
             searching = ProteinPredictor(predictor.bundle, settings.database or None)
             searching.profile_source(read_sequences({"probe": STANDARD}))
+        if language_model := predictor.bundle.model.language_model:
+            language_model.folder()
         models[task] = predictor.bundle, registry
     if not models:
         raise ProtpairError("give a model: --ppi, --sip or both")
@@ -76,10 +78,11 @@ def application(models: Models, settings: ServeSettings) -> Any:
     front, options = deployment_options(settings)
     gpus = settings.replica_gpus
     if gpus is None:
-        gpus = 0.25 if ray.is_initialized() and ray.cluster_resources().get("GPU") else 0
+        gpus = 0.25 if ray.is_initialized() and cluster.gpu_count() else 0
     handles = {}
     for task, (bundle, registry) in models.items():
-        resources = options["ray_actor_options"] | {"num_gpus": gpus * (task == "ppi")}
+        wants_gpu = task == "ppi" or bundle.model.language_model is not None
+        resources = options["ray_actor_options"] | {"num_gpus": gpus * wants_gpu}
         deployment = serve.deployment(
             ModelServer, name=task, **options | {"ray_actor_options": resources}
         )

@@ -18,7 +18,7 @@ Body = TypeVar("Body", bound=ProteinRequest)
 MAX_ID_CHARACTERS = 200  # each id comes back once for every pair that it is in
 
 
-def _within(count: int, what: str, setting: str, limits: ServeSettings) -> None:
+def within(count: int, what: str, setting: str, limits: ServeSettings) -> None:
     if count > (limit := getattr(limits, setting)):
         raise InputError("request", f"has {count:,} {what}; the limit {setting} is {limit:,}")
 
@@ -46,8 +46,8 @@ def _parse(body: bytes, schema: type[Body]) -> Body:
 
 
 def _check_catalogue(catalogue: Catalogue, limits: ServeSettings) -> None:
-    _within(len(catalogue.numbers), "sequences", "max_sequences", limits)
-    _within(sum(map(len, catalogue.sequences)), "residues", "max_residues", limits)
+    within(len(catalogue.numbers), "sequences", "max_sequences", limits)
+    within(sum(map(len, catalogue.sequences)), "residues", "max_residues", limits)
     for name in catalogue.numbers:
         if len(name) > MAX_ID_CHARACTERS or not name.isprintable():
             cause = (
@@ -57,7 +57,7 @@ def _check_catalogue(catalogue: Catalogue, limits: ServeSettings) -> None:
 
 
 def _catalogue(request: ProteinRequest, limits: ServeSettings) -> Catalogue:
-    _within(len(request.sequences), "sequences", "max_sequences", limits)
+    within(len(request.sequences), "sequences", "max_sequences", limits)
     catalogue = Catalogue(((*record, None) for record in request.sequences.items()), "sequences")
     if empty := [name for name in request.sequences if name not in catalogue.numbers]:
         # A file's empty records are skipped with a warning, which an answer has no place for.
@@ -70,7 +70,7 @@ def protein_query(body: bytes, limits: ServeSettings, is_searched: bool) -> Quer
     request = _parse(body, ProteinRequest)
     catalogue = _catalogue(request, limits)
     if is_searched:
-        _within(len(catalogue.sequences), "sequences to search", "max_searched_sequences", limits)
+        within(len(catalogue.sequences), "sequences to search", "max_searched_sequences", limits)
     sequences = [catalogue.sequences[number] for number in catalogue.numbers.values()]
     return Query(catalogue.names, sequences, request.threshold)
 
@@ -80,11 +80,11 @@ def pair_query(body: bytes, limits: ServeSettings) -> Query:
     catalogue = _catalogue(request, limits)
     if request.pairs is None:
         count = len(catalogue.numbers)
-        _within(count * (count - 1) // 2, "pairs, all against all", "max_pairs", limits)
+        within(count * (count - 1) // 2, "pairs, all against all", "max_pairs", limits)
         pairs = all_pairs(catalogue)
         names, numbers, rows = pairs.names, pairs.proteins, pairs.rows
     else:
-        _within(len(request.pairs), "pairs", "max_pairs", limits)
+        within(len(request.pairs), "pairs", "max_pairs", limits)
         places: dict[str, int] = {}
         flat = [places.setdefault(name, len(places)) for pair in request.pairs for name in pair]
         names, rows = list(places), np.array(flat, np.int32).reshape(-1, 2)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import ray
 import torch
@@ -11,10 +12,11 @@ from pydantic_core import to_json
 from ray import serve
 from ray.serve import metrics
 
-from protpair.errors import ProtpairError
+from protpair.errors import InputError, ProtpairError
 from protpair.models.bundle import Bundle
 from protpair.prediction.command import load
 from protpair.prediction.pairs import PairPredictor
+from protpair.serving.checks import within
 from protpair.serving.messages import ModelCard, Query, Reply
 from protpair.serving.replica import keep_to_loopback
 from protpair.serving.scorers import PairScorer, ProteinScorer, Scorer
@@ -29,6 +31,19 @@ def _work(query: Query) -> int:
     return sum(map(len, query.sequences)) + (0 if query.pairs is None else len(query.pairs))
 
 
+def new_scorer(bundle: Bundle, registry: str | None, settings: ServeSettings) -> Scorer:
+    predictor = load(bundle, database=settings.database if bundle.model.task == "sip" else None)
+    if language_model := bundle.model.language_model:
+        language_model.load(bundle.model.device.type)
+        check = partial(
+            within, what="residues to embed", setting="max_embedded_residues", limits=settings
+        )
+        predictor.embedding_options = {"check": check, "stores": False}  # or callers fill the disk
+    if isinstance(predictor, PairPredictor):
+        return PairScorer(predictor, registry, settings.cached_proteins)
+    return ProteinScorer(predictor, registry)
+
+
 def answer_each(scorer: Scorer, queries: Sequence[Query]) -> list[Reply]:
     """Answers together. If that fails, each is tried alone, so that only the one at fault fails."""
     try:
@@ -36,6 +51,8 @@ def answer_each(scorer: Scorer, queries: Sequence[Query]) -> list[Reply]:
             return scorer.answer(queries)
     except Exception as error:
         if len(queries) == 1:
+            if isinstance(error, InputError) and error.source == "request":
+                return [Reply(422, to_json({"detail": str(error)}))]
             # Only the type is logged: the message could quote a sequence.
             _log.error("A prediction failed with %s", type(error).__name__)
             cause = str(error) if isinstance(error, ProtpairError) else type(error).__name__
@@ -50,12 +67,7 @@ class ModelServer:
         keep_to_loopback()
         reserved = ray.get_runtime_context().get_assigned_resources().get("CPU", 1)
         self.threads = settings.threads or math.ceil(reserved)
-        predictor = load(bundle, database=settings.database if bundle.model.task == "sip" else None)
-        self.scorer: Scorer = (
-            PairScorer(predictor, registry, settings.cached_proteins)
-            if isinstance(predictor, PairPredictor)
-            else ProteinScorer(predictor, registry)
-        )
+        self.scorer = new_scorer(bundle, registry, settings)
         tags = {"model": bundle.model.name, "model_version": bundle.version}
         self._counters = {
             name: metrics.Counter(f"protpair_{name}", meaning, tuple(tags))

@@ -60,6 +60,7 @@ class ModelCard(ModelName):
     length_range: tuple[int, int]
     trained_on: list[str]
     profiles: str | None
+    language_model: str | None
     test: dict[str, Any] = Field(description="Test metrics; for pairs, also `by_seen`.")
 
 

@@ -72,7 +72,7 @@ class Scorer:
                 if key not in ("sub_classifiers", "thresholds")
             }
 
-        data = self.bundle.data
+        data, language_model = self.bundle.data, self.bundle.model.language_model
         return ModelCard(
             **self.name,  # type: ignore[arg-type]
             synthetic=self.bundle.synthetic,
@@ -81,6 +81,7 @@ class Scorer:
             length_range=self.bundle.length_range,
             trained_on=list(data["sources"].values()),
             profiles=NAMES[data["profiles"]["kind"]] if "profiles" in data else None,
+            language_model=language_model.title if language_model else None,
             test=brief(self.bundle.metrics["test"]),
         )
 
@@ -139,9 +140,8 @@ class ProteinScorer(Scorer):
     predictor: Any  # a ProteinPredictor
 
     def warm_up(self) -> None:
-        self.predictor.model.predict(
-            featurise([STANDARD], ProfileSource(), self.predictor.model.order)[0]
-        )
+        features, _ = featurise([STANDARD], ProfileSource(), self.predictor.model.order)
+        self.predictor.model.predict(features, self.predictor.embeddings([STANDARD]))
 
     def _table(self, queries: Sequence[Query], thresholds: np.ndarray) -> pa.RecordBatch:
         texts = (text for query in queries for text in query.sequences)

@@ -13,7 +13,7 @@ from protpair.errors import SettingsError, quoted
 from protpair.settings.schema import Settings
 
 Schema = TypeVar("Schema", bound=Settings)
-PRESETS = ("default", "paper")
+PRESETS = ("default", "paper", "esm")
 
 
 def parse_assignments(assignments: Sequence[str] | None) -> dict[str, str]:
@@ -82,6 +82,7 @@ class Choices:
         schema: type[Schema],
         other: type[Settings] = Settings,
         prepared: Settings | None = None,
+        has_labels: bool = False,
     ) -> Schema:
         """The settings of one command. `other` is the schema of the other one, for the same model.
 
@@ -91,7 +92,9 @@ class Choices:
         merged = self.read()
         preset = "default" if merged.preset is None else str(merged.preset).lower()
         if preset not in PRESETS:
-            raise SettingsError(f"unknown preset {quoted(preset)}; choose {' or '.join(PRESETS)}")
+            raise SettingsError(
+                f"unknown preset {quoted(preset)}; choose one of {', '.join(PRESETS)}"
+            )
         overrides, given = by_key(self.overrides or {}), dict(merged.overrides or {})
 
         known = [*schema.model_fields, *other.model_fields]
@@ -113,7 +116,10 @@ class Choices:
                         f"the data was prepared with {key}={made[key]}; "
                         f"run `{other.command}` again to change it"
                     )
-        of_preset = schema.paper if preset == "paper" else {}
+        of_preset = {"default": {}, "paper": schema.paper, "esm": schema.esm}[preset]
+        if has_labels:
+            inherited |= schema.for_labels
+            of_preset = of_preset | (schema.esm_for_labels if preset == "esm" else {})
         return _validate(schema, inherited | dict(self.beneath or {}) | of_preset | given)
 
     def split(self, *schemas: type[Settings]) -> list["Choices"]:

@@ -33,6 +33,10 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
     command: ClassVar[str]
     paper: ClassVar[dict[str, Any]] = {}
+    esm: ClassVar[dict[str, Any]] = {}
+    # For 0/1 labels: under any preset, and over `esm`.
+    for_labels: ClassVar[dict[str, Any]] = {}
+    esm_for_labels: ClassVar[dict[str, Any]] = {}
     # For each setting that an earlier format lacks, the value that does what was done then.
     before_added: ClassVar[dict[str, Any]] = {}
 
@@ -50,6 +54,10 @@ class DataSettings(Settings):
     max_length: PositiveInt = 2000
     validation_share: Share = 0.1
     test_share: Share = 0.1
+    cluster_identity: Annotated[float, Field(ge=0, le=1)] = 0.3
+    language_model: str = ""
+
+    esm = {"language_model": "facebook/esm2_t6_8M_UR50D"}
 
     @model_validator(mode="after")
     def _leave_something_to_train_on(self) -> Self:
@@ -61,17 +69,19 @@ class DataSettings(Settings):
 
 
 class PpiDataSettings(DataSettings):
-    split: Literal["random", "unseen"] = "random"
+    split: Literal["random", "unseen", "cluster"] = "random"
     bins: Bins = 20
     bin_cap: PositiveInt = 5400
     unlisted_pairs: PositiveInt = 100_000
+
+    esm = DataSettings.esm | {"split": "unseen"}
 
 
 class SipDataSettings(DataSettings):
     max_length: PositiveInt = 5000
     validation_share: Share = 0.3
     test_share: Share = 0.3
-    split: Literal["grouped", "random"] = "grouped"
+    split: Literal["grouped", "random", "cluster"] = "grouped"
     search: Literal["mmseqs", "psiblast"] = "mmseqs"
     iterations: Annotated[int, Field(ge=0, le=10)] = 0
     evalue: PositiveFloat = 0.001
@@ -95,9 +105,12 @@ class TrainingSettings(Settings):
     validate_every: PositiveInt = 5
     patience: NonNegativeInt = 4
     split_ratio: Annotated[float, BeforeValidator(_ratio_to_share), Field(gt=0, le=1)] = 1.0
+    embedding_components: Annotated[int, Field(ge=0, le=4096)] = 0
 
 
 class OrRcnnSettings(TrainingSettings):
+    residue_encoder: bool = True
+    embedding_noise: NonNegativeFloat = 0.5
     residue_vectors: Literal["skipgram", "classes", "onehot", "joined"] = "joined"
     corpus: str = ""
     train_residue_vectors: bool = True
@@ -122,15 +135,38 @@ class OrRcnnSettings(TrainingSettings):
     unlisted_weight: PositiveFloat = 0.15
     criterion: Literal["mae", "mse", "average_precision"] = "mae"
 
-    before_added = {"memory": False, "shift": 0, "noise": 0}
+    before_added = {
+        "memory": False,
+        "shift": 0,
+        "noise": 0,
+        "residue_encoder": True,
+        "embedding_components": 0,
+    }
+    esm = {"residue_encoder": False, "embedding_components": 256, "weight_decay": 0.1}
     # A label says so little that remembering proteins only overfits.
-    for_labels: ClassVar[dict[str, Any]] = {
+    for_labels = {
         "hidden": 25,  # still improving at the end, where the falling rate has steadied it
         "memory": False,
         "noise": 1,
         "shift": 0.7,
         "dropout": 0.2,
         "criterion": "mse",  # MAE rewards overconfidence, and average precision peaks too early
+    }
+    # What carries over to new proteins is mostly likeness, which a wide, plain product keeps best.
+    esm_for_labels = {
+        "epochs": 10,
+        "validate_every": 1,
+        "patience": 0,
+        "batch_size": 128,
+        "learning_rate": 0.01,
+        "weight_decay": 1,
+        "embedding_components": 512,
+        "embedding_noise": 0.2,
+        "protein_width": 512,
+        "head_widths": (32,),
+        "noise": 1.5,
+        "dropout": 0.4,
+        "shift": 0,
     }
     paper = before_added | {
         "epochs": 100,
@@ -161,6 +197,8 @@ class OrRcnnSettings(TrainingSettings):
         shortest = 4 * 3**self.repeats - 1  # each unit turns 3n + 2 positions into n
         if 0 < self.pad_to < shortest:
             raise ValueError(f"{self.repeats} repeats need pad_to of at least {shortest}, or 0")
+        if not (self.residue_encoder or self.embedding_components or self.memory):
+            raise ValueError("residue_encoder=false needs embedding_components or memory")
         if self.batches == "pairs" and self.unlisted_partners:
             raise ValueError("batches=pairs trains on listed pairs alone: set unlisted_partners=0")
         return self
@@ -177,6 +215,7 @@ class ZmSlstmSettings(TrainingSettings):
     patience: NonNegativeInt = 10
     features: Literal["all", "moments"] = "all"
     components: PositiveInt = 4
+    kernel_components: Annotated[int, Field(ge=0, le=3000)] = 0
     hidden: Width = 16
     layers: Annotated[int, Field(ge=1, le=16)] = 3
     steps: Annotated[int, Field(ge=1, le=1000)] = 1
@@ -185,7 +224,9 @@ class ZmSlstmSettings(TrainingSettings):
     input_dropout: Rate = 0.3
     balance_classes: bool = False
 
-    paper = {
+    before_added = {"embedding_components": 0, "kernel_components": 0}
+    esm = {"embedding_components": 512, "kernel_components": 512}
+    paper = before_added | {
         "batch_size": 32,
         "weight_decay": 0,
         "gradient_clip": 0,
@@ -210,6 +251,7 @@ class ServeSettings(Settings):
     max_sequences: PositiveInt = 10_000
     max_searched_sequences: PositiveInt = 100
     max_residues: PositiveInt = 5_000_000
+    max_embedded_residues: PositiveInt = 500_000
     max_pairs: PositiveInt = 200_000
     max_queued_requests: PositiveInt = 256
     cached_proteins: NonNegativeInt = 100_000
@@ -225,5 +267,12 @@ class ServeSettings(Settings):
 
     @property
     def limits(self) -> dict[str, int]:
-        names = ("body_bytes", "sequences", "searched_sequences", "residues", "pairs")
+        names = (
+            "body_bytes",
+            "sequences",
+            "searched_sequences",
+            "residues",
+            "embedded_residues",
+            "pairs",
+        )
         return {f"max_{name}": getattr(self, f"max_{name}") for name in names}

@@ -108,9 +108,10 @@ def train(
         raise
     tracker.log(bundle.metrics)
     tracker.attach(files)
+    also_needs = ["transformers>=5"] if bundle.model.language_model else []
     record |= {
         "finished": True,
-        "registered": tracker.register(record["name"], out / "model"),
+        "registered": tracker.register(record["name"], out / "model", also_needs),
     }
     write_json(out / RECORD, record)
     shutil.rmtree(out / "checkpoints")

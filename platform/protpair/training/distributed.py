@@ -49,7 +49,7 @@ class Placement:
 
 def place_workers(workers: int | None, wants_gpus: bool) -> Placement:
     """One worker a GPU if the cluster has any. Otherwise the workers share the free CPUs."""
-    gpus, cpus = int(ray.cluster_resources().get("GPU", 0)), cluster.cpu_count()
+    gpus, cpus = cluster.gpu_count(), cluster.cpu_count()
     workers = workers or max(1, gpus)
     use_gpu = wants_gpus or gpus > 0  # an autoscaling cluster has none until one is asked for
     if use_gpu and gpus < workers and cluster.is_private():

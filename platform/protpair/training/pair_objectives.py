@@ -1,5 +1,6 @@
 """OR-RCNN's two ways of filling a batch: with proteins, or with pairs as in the paper."""
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,8 +12,9 @@ from torch import Tensor
 
 from protpair.evaluation.binary import Metrics
 from protpair.evaluation.pairs import headline
+from protpair.formats.prepared import embeddings_of
 from protpair.formats.scores import to_bins
-from protpair.models.or_rcnn import OrRcnn
+from protpair.models.or_rcnn import OrRcnn, Proteins
 from protpair.nn.noise import dropout_masks, gaussian_noise
 from protpair.training import ranks
 from protpair.training.objective import Batcher, Objective
@@ -22,12 +24,12 @@ LINKS_PER_CAPPED = 4  # bounds an epoch's work in a network that is far larger t
 
 
 class Batch(NamedTuple):
-    tokens: list[np.ndarray]  # the proteins that this rank encodes
+    proteins: Proteins  # those that this rank encodes
     fresh: np.ndarray  # the numbers of the proteins whose vectors are standardised together
     pairs: np.ndarray
     scores: np.ndarray
     weights: np.ndarray
-    start: int = 0  # where `tokens` begin in `fresh`
+    start: int = 0  # where `proteins` begin in `fresh`
 
 
 class PairObjective(Objective):
@@ -37,7 +39,9 @@ class PairObjective(Objective):
     def __init__(self, model: OrRcnn, shard: pa.Table, validation: pd.DataFrame) -> None:
         super().__init__()
         self.model, self.settings, self.validation = model, model.settings, validation
+        shard = shard.sort_by("protein")
         self.links = links = Partners(shard, self.settings)
+        self.proteins = model.proteins(shard["sequence"].to_pylist(), embeddings_of(shard))
         self.protein_count = sum(ranks.gather(len(shard)))
         self.trained_by_rank = ranks.gather(links.proteins[links.trained_rows])
         self.trained = np.sort(np.concatenate(self.trained_by_rank))
@@ -49,7 +53,7 @@ class PairObjective(Objective):
         if self.model.memory is None or not self.settings.memory_dropout:
             return vectors
         is_new = torch.rand(len(vectors), 1, device=vectors.device) < self.settings.memory_dropout
-        return vectors - is_new * self.model.memory(batch.tokens) / spread
+        return vectors - is_new * self.model.memory(batch.proteins.tokens) / spread
 
     def _loss(self, left: Tensor, right: Tensor, batch: Batch) -> Tensor:
         pairs = batch.pairs
@@ -66,7 +70,7 @@ class PairObjective(Objective):
     def refresh(self) -> None:
         """Encodes every protein afresh. Running statistics would lag, so these replace them."""
         model, places = self.model, torch.tensor(self.links.proteins)
-        encoded = ranks.pool_rows(model.read(self.links.tokens), places, self.protein_count)
+        encoded = ranks.pool_rows(model.read(self.proteins), places, self.protein_count)
         centre, spread = model.statistics(encoded[self.trained])
         self.table = model.standardise(
             encoded, model.centre.copy_(centre), model.spread.copy_(spread)
@@ -120,7 +124,7 @@ class ProteinBatches(PairObjective):
             unlisted = np.ones(free.sum())
             by_rank = zip(self.trained_by_rank, dealt, strict=True)
             yield Batch(
-                tokens=[links.tokens[row] for row in rows],
+                proteins=self.proteins.take(rows),
                 fresh=np.concatenate([proteins[chosen] for proteins, chosen in by_rank]),
                 pairs=np.column_stack(
                     [
@@ -137,8 +141,8 @@ class ProteinBatches(PairObjective):
             )
 
     def forward(self, batch: Batch) -> Tensor:
-        own = torch.arange(len(batch.tokens)) + batch.start
-        encoded = ranks.pool_rows(self.model.read(batch.tokens), own, len(batch.fresh))
+        own = torch.arange(len(batch.proteins.tokens)) + batch.start
+        encoded = ranks.pool_rows(self.model.read(batch.proteins), own, len(batch.fresh))
         centre, spread = self.model.statistics(encoded)
         vectors = self.model.standardise(encoded, centre, spread)
         self.table[batch.fresh] = vectors.detach()
@@ -155,9 +159,11 @@ class PairBatches(PairObjective):
         # A link is in both its proteins' rows. Choosing by parity leaves each row about half.
         mine = np.where((first + second) // 2 % 2, first <= second, first >= second)
         self.pairs, self.scores = np.column_stack([first, second])[mine], links.scores[mine]
-        self.tokens: dict[int, np.ndarray] = {}
-        for tokens in ranks.gather(dict(zip(links.proteins, links.tokens, strict=True))):
-            self.tokens |= tokens
+        own = zip(links.proteins, self.proteins.tokens, strict=True)
+        tokens = dict(itertools.chain(*ranks.gather(list(own))))
+        places = torch.tensor(links.proteins)
+        reduced = ranks.pool_rows(self.proteins.reduced, places, self.protein_count)
+        self.everyone = Proteins([tokens[number] for number in range(len(tokens))], reduced)
         self.batcher = Batcher(len(self.pairs), self.settings.batch_size)
 
     def batches(self, epoch: int) -> Iterator[Batch]:
@@ -165,11 +171,11 @@ class PairBatches(PairObjective):
             rows = dealt[ranks.rank()]
             proteins, places = np.unique(self.pairs[rows], return_inverse=True)
             weights = np.full(len(rows), 1 / sum(map(len, dealt)))
-            tokens = [self.tokens[protein] for protein in proteins]
-            yield Batch(tokens, proteins, places.reshape(-1, 2), self.scores[rows], weights)
+            read = self.everyone.take(proteins)
+            yield Batch(read, proteins, places.reshape(-1, 2), self.scores[rows], weights)
 
     def forward(self, batch: Batch) -> Tensor:
-        encoded = self.model.read(batch.tokens)
+        encoded = self.model.read(batch.proteins)
         centre, spread = self.model.statistics(encoded)
         vectors = self.model.standardise(encoded, centre, spread)
         return self._loss(self._some_forgotten(vectors, spread, batch), vectors, batch)

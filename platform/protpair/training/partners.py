@@ -7,9 +7,10 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from protpair.datasets.pair_keys import contains, directed_keys, draws, pair_keys
-from protpair.features.alphabet import tokenise
 from protpair.formats.prepared import PreparedData
 from protpair.settings.schema import OrRcnnSettings
+
+_COLUMNS = ["protein", "partners", "scores", "within_cap", "reserved"]
 
 
 def _flatten(lists: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
@@ -22,9 +23,8 @@ class Partners:
     """A shard's training links. Link i joins the protein in row `owners[i]` to `partners[i]`."""
 
     def __init__(self, shard: pa.Table, settings: OrRcnnSettings) -> None:
-        shard = shard.sort_by("protein")
+        shard = shard.select(_COLUMNS).sort_by("protein")
         self.proteins = shard["protein"].to_numpy().astype(np.int64)
-        self.tokens = [tokenise(sequence) for sequence in shard["sequence"].to_pylist()]
 
         partners, owners = _flatten(shard["partners"])
         reserved, reservers = _flatten(shard["reserved"])
@@ -57,7 +57,7 @@ def training_pairs(data: PreparedData, settings: OrRcnnSettings) -> pd.DataFrame
     """Each pair that these settings train on, once."""
     tables = []
     for path in data.shard_paths:
-        links = Partners(parquet.read_table(path), settings)
+        links = Partners(parquet.read_table(path, columns=_COLUMNS), settings)
         first = links.proteins[links.owners]
         columns = {"first": first, "second": links.partners, "score": links.scores}
         tables.append(

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from protpair.datasets.pair_keys import draws
 from protpair.evaluation.binary import Metrics, Ranking
-from protpair.formats.prepared import features_and_labels
+from protpair.formats.prepared import embeddings_of, features_and_labels
 from protpair.models.zm_slstm import ZmSlstm
 from protpair.settings.schema import ZmSlstmSettings
 from protpair.training import ranks
@@ -35,7 +35,7 @@ class ProteinObjective(Objective):
 
     def _tensors(self, table: pa.Table) -> tuple[Tensor, Tensor]:
         features, labels = features_and_labels(table)
-        inputs = self.model.inputs(features)
+        inputs = self.model.inputs(features, embeddings_of(table))
         return inputs, inputs.new_tensor(labels)
 
     def batches(self, epoch: int) -> Iterator[tuple[np.ndarray, int]]:

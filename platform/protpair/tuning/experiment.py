@@ -37,9 +37,8 @@ MakeTrial = Callable[[dict[str, Any]], Trial]
 def place_trials(parallel: int | None, most: int, gpus: bool) -> tuple[int, Placement]:
     """How many trials run at once, and what each gets: a GPU, or a share of the CPUs."""
     if parallel is None:
-        resources = ray.cluster_resources()
-        fitting = int(resources.get("memory", 0) // TRIAL_BYTES)
-        parallel = max(1, min(most, fitting, int(resources.get("GPU", 0)) or cluster.cpu_count()))
+        fitting = int(ray.cluster_resources().get("memory", 0) // TRIAL_BYTES)
+        parallel = max(1, min(most, fitting, cluster.gpu_count() or cluster.cpu_count()))
     placement = replace(place_workers(parallel, gpus), workers=1)
     # A private cluster never gets back what a crashed trial reserved, and needs no reservation.
     return parallel, replace(placement, cpus=0.01) if cluster.is_private() else placement

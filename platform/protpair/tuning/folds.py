@@ -41,7 +41,7 @@ def _shard(proteins: pa.Table, train: pd.DataFrame, held_out: pd.DataFrame) -> p
 
 
 def _pair_folds(data: PreparedData, count: int) -> Iterator[Fold]:
-    made_with, proteins = data.manifest["settings"], data.proteins(["ids", "sequence"])
+    made_with, proteins = data.manifest["settings"], data.proteins()
     held = [data.pairs(part) for part in ("validation", "test")]
     listed = (pairs.dropna().assign(within_cap=True) for pairs in held)
     pairs = pd.concat([training_pairs(data, OrRcnnSettings()), *listed]).assign(
@@ -97,7 +97,8 @@ def _protein_folds(data: PreparedData, count: int) -> Iterator[Fold]:
 
 
 def check_foldable(data: PreparedData) -> None:
-    if data.manifest["settings"]["split"] == "unseen" or data.manifest.get("given_parts"):
+    holds_out = data.task == "ppi" and data.manifest["settings"]["split"] != "random"
+    if holds_out or data.manifest.get("given_parts"):
         cause = "has held-out proteins or given parts, which folds would mix; pass --folds 1"
         raise InputError(data.folder, cause)
 

@@ -1,12 +1,10 @@
 """The baselines that take long to fit: the paper's six, and free vectors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor, nn
 
 from protpair.evaluation.binary import Metrics
 from protpair.evaluation.pairs import as_pair_scores, choose_threshold, pair_metrics
@@ -84,16 +82,11 @@ def _classic(name: str, data: PreparedData, settings: OrRcnnSettings, threads: i
     }
 
 
-class _Blind(nn.Module):
-    def forward(self, tokens: Sequence[np.ndarray]) -> Tensor:
-        return torch.zeros(())
-
-
 def _free_vectors(data: PreparedData, settings: OrRcnnSettings) -> Metrics:
     """OR-RCNN's memory and head, with no encoder."""
-    changes = {"memory": True, "memory_dropout": 0, "residue_vectors": "onehot"}
+    changes = {"memory": True, "memory_dropout": 0, "residue_encoder": False}
+    changes |= {"embedding_components": 0}
     plan = make_plan(data, settings.model_copy(update=changes))
-    plan.model.encoder = _Blind()
     state = fit(plan.objective(plan.model, data.proteins()))
     return finish(plan, state, data)[0].metrics
 

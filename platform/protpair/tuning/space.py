@@ -29,6 +29,18 @@ BUILT_IN: dict[str, dict[str, Any]] = {
         "input_dropout": [0, 0.15, 0.3, 0.45],
     },
 }
+ESM: dict[str, dict[str, Any]] = {
+    "ppi": {
+        "embedding_components": [128, 256, 512],
+        "embedding_noise": "0..0.8",
+        "noise": "0.3..2",
+    },
+    "sip": {
+        "kernel_components": [128, 512, 1024],
+        "hidden": [8, 16, 32],
+        "input_dropout": "0..0.6",
+    },
+}
 # These change what the validation error means, so trials that differ in them cannot be ranked.
 INCOMPARABLE = ("balance_classes", "criterion")
 _RANGE = re.compile(r"(.+?)\s*\.\.\s*(.+?)(\s+log)?", re.IGNORECASE)
@@ -87,8 +99,9 @@ class Space:
         """`resolve` gives the settings at a point. The `fixed` ones are left out of the space."""
         is_file = isinstance(source, str | Path)
         given = read_config(Path(source)) if isinstance(source, str | Path) else source
-        entries = by_key(BUILT_IN[task] if given is None else given)
         base, distributions = resolve({}), {}
+        built_in = ESM if base.embedding_components else BUILT_IN
+        entries = by_key(built_in[task] if given is None else given)
         try:
             for key in [key for key in entries if key not in by_key(fixed)]:
 

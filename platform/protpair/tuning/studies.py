@@ -28,6 +28,7 @@ class Study:
     folds: int = 1
     needs: tuple[str, ...] = ("scores", "labels")
     note: str = ""
+    preset: str | None = "default"  # unless the user names one; None follows the data
 
 
 # As in the paper, and as the forests can: the capped sample, and no unlisted pair.
@@ -38,7 +39,10 @@ _FREE = Arm(rival=FREE_VECTORS)
 
 
 def _varying(key: str, values: list[Any] | None = None) -> dict[str, Arm]:
-    return {f"{key}={value}": Arm({key: value}) for value in values or BUILT_IN["ppi"][key]}
+    beside = {} if key == "split_ratio" else {"residue_encoder": True}  # which the others shape
+    return {
+        f"{key}={value}": Arm({key: value} | beside) for value in values or BUILT_IN["ppi"][key]
+    }
 
 
 STUDIES = {
@@ -97,5 +101,6 @@ STUDIES = {
         epochs=0,
         folds=5,
         needs=("scores", "labels", "proteins"),
+        preset=None,
     ),
 }

@@ -57,7 +57,8 @@ def _choose(names: str | Sequence[str], data: PreparedData) -> dict[str, Study]:
 def plan_trial(plan: Study, name: str, data: PreparedData, choices: Choices, out: Path) -> Trial:
     arm = plan.arms[name]
     beneath = dict(plan.settings) | ({"epochs": plan.epochs} if plan.epochs else {})
-    settings = trial_settings(data, replace(choices, beneath=beneath).overridden(arm.settings))
+    choices = replace(choices, preset=choices.preset or plan.preset, beneath=beneath)
+    settings = trial_settings(data, choices.overridden(arm.settings))
     fold = f", fold {data.manifest['fold']}" if "fold" in data.manifest else ""
     return Trial(name + fold, data, settings, out, arm.rival)
 

@@ -11,7 +11,7 @@ def require(program: str) -> None:
     if not shutil.which(program):
         debian, conda = ("mmseqs2", "mmseqs2") if program == "mmseqs" else ("ncbi-blast+", "blast")
         raise ProtpairError(
-            f"these profiles need the program `{program}`, which is not on PATH; "
+            f"this needs the program `{program}`, which is not on PATH; "
             f"install {debian} with apt, or {conda} with conda"
         )
 

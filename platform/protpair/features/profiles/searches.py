@@ -17,7 +17,7 @@ from protpair.features.profiles import programs
 from protpair.features.profiles.base import Profile, ProfileSource, count_homologues, or_blosum
 from protpair.features.profiles.database import Database
 from protpair.formats.pssm import read_mmseqs_matrices, read_psiblast_matrix
-from protpair.storage import cache_folder, staged
+from protpair.storage import cache_folder, cached_file, staged
 
 
 class Search(ProfileSource):
@@ -56,8 +56,7 @@ class Search(ProfileSource):
         raise NotImplementedError
 
     def _path(self, sequence: str) -> Path:
-        name = hashlib.sha256(sequence.encode()).hexdigest()[:32]
-        return self.cache / name[:2] / f"{name}.npz"
+        return cached_file(self.cache, sequence, ".npz")
 
     def _store(self, sequence: str, profile: Profile) -> None:
         with staged(self._path(sequence)) as draft:

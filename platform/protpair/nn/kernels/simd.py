@@ -73,9 +73,9 @@ def emit_max(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-def _emit_sigmoid(builder: Any, value: Any) -> Any:
-    """1 / (1 + 2^(whole + fraction)): `whole` goes into the exponent bits, the rest is a series."""
-    power = builder.fmul(value, _constant(-math.log2(math.e)))
+def _emit_exp_factors(builder: Any, value: Any, sign: int) -> tuple[Any, Any]:
+    """e^±value as 2^fraction, from a series, and 2^whole, made in the exponent bits."""
+    power = builder.fmul(value, _constant(sign * math.log2(math.e)))
     power = emit_max(builder, _constant(-40.0), power)
     power = builder.select(
         builder.fcmp_ordered("<", _constant(40.0), power), _constant(40.0), power
@@ -88,7 +88,11 @@ def _emit_sigmoid(builder: Any, value: Any) -> Any:
         term = _constant(math.log(2) ** degree / math.factorial(degree))
         series = emit_multiply_add(builder, series, fraction, term)
     exponent = builder.shl(builder.bitcast(shifted, INTS), INTS([23] * LANES))
-    scale = builder.bitcast(builder.add(exponent, INTS([127 << 23] * LANES)), FLOATS)
+    return series, builder.bitcast(builder.add(exponent, INTS([127 << 23] * LANES)), FLOATS)
+
+
+def _emit_sigmoid(builder: Any, value: Any) -> Any:
+    series, scale = _emit_exp_factors(builder, value, -1)
     return builder.fdiv(_constant(1.0), emit_multiply_add(builder, series, scale, _constant(1.0)))
 
 
@@ -155,6 +159,16 @@ def where_greater(typing: Any, left: Any, right: Any, if_so: Any, if_not: Any) -
         return builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[2], args[3])
 
     return vector(vector, vector, vector, vector), generate
+
+
+@intrinsic
+def exp(typing: Any, value: Any) -> Any:
+    """Held within 2^±40."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fmul(*_emit_exp_factors(builder, args[0], 1))
+
+    return vector(vector), generate
 
 
 @intrinsic

@@ -1,0 +1,106 @@
+"""Finds an ESM-2 model's files: in a folder, in Hugging Face's cache, or on its hub."""
+
+import hashlib
+import json
+import logging
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+from protpair.errors import InputError, ProtpairError
+from protpair.progress import log
+from protpair.storage import absolute
+
+ELSEWHERE = "PROTPAIR_LANGUAGE_MODEL"
+WEIGHTS = ("model*.safetensors*", "pytorch_model*.bin*")  # whole, or shards and their index
+_BESIDE = ("config.json", "vocab.txt")
+
+
+def _require_extra() -> None:
+    if not find_spec("transformers"):
+        raise ProtpairError("a language model needs transformers: pip install 'protpair[esm]'")
+
+
+def _weights(folder: Path) -> list[Path]:
+    """In the format that transformers prefers. Empty unless the other files are there too."""
+    if not all((folder / name).exists() for name in _BESIDE):
+        return []
+    return next(filter(None, (sorted(folder.glob(pattern)) for pattern in WEIGHTS)), [])
+
+
+def checksum(folder: Path) -> str:
+    """Of the weights, if the folder holds an ESM-2 model."""
+    if not (paths := _weights(folder)):
+        raise InputError(
+            folder, f"is not a language model: it needs {', '.join(_BESIDE)} and weights"
+        )
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+        is_esm2 = (config["model_type"], config["position_embedding_type"]) == ("esm", "rotary")
+    except (ValueError, KeyError, TypeError):
+        is_esm2 = False
+    if not is_esm2 or config.get("is_folding_model"):
+        raise InputError(folder / "config.json", "does not describe an ESM-2 model")
+    whole = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as stream:
+            whole.update(hashlib.file_digest(stream, "sha256").digest())
+    return whole.hexdigest()[:16]
+
+
+def _snapshot(name: str, revision: str | None, last_step: str) -> Path:
+    """The hub is asked only if its cache on this machine lacks the model."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import HFValidationError
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    cause = "it has no weights"
+    for is_local in (True, False):
+        if not is_local:
+            log.info("Downloading %s", name)
+        for pattern in WEIGHTS:
+            wanted = [*_BESIDE, pattern]
+            try:
+                found = snapshot_download(
+                    name, revision=revision, allow_patterns=wanted, local_files_only=is_local
+                )
+            except HFValidationError:
+                raise InputError(name, "is neither a folder nor a model's name") from None
+            except Exception as error:  # the HTTP client's have no base in common with the rest
+                cause = type(error).__name__
+                if not is_local:
+                    break
+            else:
+                if _weights(Path(found)):
+                    return Path(found)
+    pinned = f" --revision {revision}" if revision else ""
+    raise ProtpairError(
+        f"the language model {name} is not on this machine, and downloading failed ({cause}).\n"
+        f"Run `hf download {name}{pinned} --local-dir DIR` where the hub can be reached, "
+        f"copy DIR here, and {last_step}"
+    )
+
+
+def find(asked: str) -> tuple[str, str | None, Path]:
+    """The name, the revision and the folder of what a user asked for."""
+    _require_extra()
+    if (folder := absolute(asked)).is_dir():
+        return str(folder), None, folder
+    name, _, revision = asked.partition("@")
+    folder = _snapshot(name, revision or None, "give --set language_model=DIR")
+    return name, folder.name, folder
+
+
+def locate(name: str, revision: str | None, expected_checksum: str) -> Path:
+    """A folder with the very weights that a model was trained with."""
+    _require_extra()
+    if elsewhere := os.environ.get(ELSEWHERE):
+        folder = absolute(elsewhere)
+    elif revision:
+        folder = _snapshot(name, revision, f"set {ELSEWHERE}=DIR")
+    elif not (folder := Path(name)).is_dir():
+        raise InputError(name, f"the language model is not here; set {ELSEWHERE} to a copy of it")
+    if checksum(folder) != expected_checksum:
+        needed = f"{name} at revision {revision}" if revision else f"what {name} held in training"
+        raise InputError(folder, f"has other weights than the model needs: {needed}")
+    return folder
