@@ -79,12 +79,12 @@ def tiny_esm(tmp_path_factory):
         pad_token_id=1,
         mask_token_id=len(words) - 1,
         hidden_size=40,
-        intermediate_size=32,
+        intermediate_size=8,
         num_hidden_layers=2,
         num_attention_heads=4,
         position_embedding_type="rotary",
         token_dropout=True,
-        initializer_range=0.1,
+        initializer_range=0.04,
     )
     folder = tmp_path_factory.mktemp("models") / "tiny esm"
     torch.manual_seed(0)

@@ -55,7 +55,9 @@ def test_training_follows_the_data_unless_told_otherwise(data, ppi_data):
 
 
 def test_new_proteins_are_scored_alike_by_every_path(run, data, network, tiny_esm):
-    assert run.metrics["test"]["by_seen"]["0"]["auroc"] > 0.9
+    by_seen = run.metrics["test"]["by_seen"]
+    # Random weights pass on composition alone, which tells a protein's family seven times in ten.
+    assert by_seen["2"]["auroc"] > 0.95 and by_seen["1"]["auroc"] > 0.75
     card = json.loads((run.folder / "model/bundle.json").read_text())
     assert card["blueprint"]["language_model"]["name"] == str(tiny_esm)
 

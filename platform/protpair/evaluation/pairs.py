@@ -25,7 +25,7 @@ def as_pair_scores(score: np.ndarray, confidence: np.ndarray, bins: int) -> Pair
     return PairScores(score, confidence, to_bins(confidence, bins)[:, None] >= np.arange(1, bins))
 
 
-class _Search(NamedTuple):
+class Retrieval(NamedTuple):
     """What `score` is for: finding positives, or strong pairs among unlisted ones."""
 
     rows: np.ndarray
@@ -33,7 +33,7 @@ class _Search(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, pairs: pd.DataFrame, target: Target) -> "_Search":
+    def of(cls, pairs: pd.DataFrame, target: Target) -> "Retrieval":
         scores, weights = pairs["score"].to_numpy(), pairs["weight"].to_numpy(np.float64)
         if target == "labels":
             return cls(np.arange(len(pairs)), scores > 0.5, weights)
@@ -47,7 +47,7 @@ class _Search(NamedTuple):
 
 
 def choose_threshold(pairs: pd.DataFrame, predicted: PairScores, target: Target) -> float:
-    ranking = _Search.of(pairs, target).ranking(predicted)
+    ranking = Retrieval.of(pairs, target).ranking(predicted)
     return ranking.best_threshold("mcc" if target == "labels" else "f1", otherwise=0.5)
 
 
@@ -71,14 +71,14 @@ def headline(pairs: pd.DataFrame, predicted: PairScores, target: Target) -> Metr
     """MAE and MSE over listed pairs, with AUROC and average precision."""
     rows, actual, estimates = _listed(pairs, predicted, target)
     errors = _errors(estimates - actual.astype(np.float64), np.ones(len(rows)))
-    return errors | _Search.of(pairs, target).ranking(predicted).summary()
+    return errors | Retrieval.of(pairs, target).ranking(predicted).summary()
 
 
 def _intervals(pairs: pd.DataFrame, predicted: PairScores, target: Target, cut: float) -> Metrics:
     """Proteins are resampled, and not pairs, because a protein's pairs err together."""
     places, proteins = pd.factorize(pairs[["first", "second"]].to_numpy().ravel())
     rows, actual, estimates = _listed(pairs, predicted, target)
-    search, ends = _Search.of(pairs, target), places.reshape(-1, 2)
+    search, ends = Retrieval.of(pairs, target), places.reshape(-1, 2)
     listed_ends, search_ends = ends[rows].T.copy(), ends[search.rows].T.copy()
     ranking = Ranking.reweighable(search.truth, predicted.score[search.rows])
 
@@ -93,7 +93,7 @@ def _intervals(pairs: pd.DataFrame, predicted: PairScores, target: Target, cut: 
 
 
 def _brief(pairs: pd.DataFrame, predicted: PairScores, target: Target, cut: float) -> Metrics:
-    search = _Search.of(pairs, target)
+    search = Retrieval.of(pairs, target)
     called = predicted.score[search.rows] >= cut
     return headline(pairs, predicted, target) | {
         "intervals": _intervals(pairs, predicted, target, cut),
@@ -102,7 +102,7 @@ def _brief(pairs: pd.DataFrame, predicted: PairScores, target: Target, cut: floa
 
 
 def _metrics(pairs: pd.DataFrame, predicted: PairScores, target: Target, cut: float) -> Metrics:
-    search = _Search.of(pairs, target)
+    search = Retrieval.of(pairs, target)
     listed, actual, estimates = _listed(pairs, predicted, target)
     above = predicted.above[listed]
     bins = to_bins(actual, above.shape[1] + 1)
@@ -165,7 +165,7 @@ def pair_curves(
     threshold: float,
     baselines: Mapping[str, PairScores],
 ) -> Metrics:
-    search, bins = _Search.of(pairs, target), predicted.above.shape[1] + 1
+    search, bins = Retrieval.of(pairs, target), predicted.above.shape[1] + 1
     _, actual, estimates = _listed(pairs, predicted, target)
     if target == "labels":
         counts = confusion(actual > 0.5, estimates >= threshold, 2)

@@ -97,7 +97,7 @@ def locate(name: str, revision: str | None, expected_checksum: str) -> Path:
     if elsewhere := os.environ.get(ELSEWHERE):
         folder = absolute(elsewhere)
     elif revision:
-        folder = _snapshot(name, revision, f"set {ELSEWHERE}=DIR")
+        return _snapshot(name, revision, f"set {ELSEWHERE}=DIR")
     elif not (folder := Path(name)).is_dir():
         raise InputError(name, f"the language model is not here; set {ELSEWHERE} to a copy of it")
     if checksum(folder) != expected_checksum:
