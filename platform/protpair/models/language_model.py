@@ -13,6 +13,7 @@ import torch
 from protpair.errors import ProtpairError
 from protpair.features import esm_files
 from protpair.nn.esm import Esm
+from protpair.nn.kernels.threads import thread_count
 from protpair.progress import log
 from protpair.storage import cache_folder, cached_file, staged
 
@@ -90,7 +91,8 @@ class LanguageModel:
         residues = np.cumsum([len(sequences[at]) for at in wanted])
         if check:
             check(int(residues[-1]))
-        tasks = np.split(wanted, np.flatnonzero(np.diff(residues // TASK_RESIDUES[device])) + 1)
+        size = TASK_RESIDUES[device] * (thread_count() if spread is map else 1)
+        tasks = np.split(wanted, np.flatnonzero(np.diff(residues // size)) + 1)
         if len(tasks) > 1:
             counts = f"{len(wanted):,}", self.name, f"{len(rows) - len(wanted):,}"
             log.info("Embedding %s proteins with %s; %s more are cached", *counts)

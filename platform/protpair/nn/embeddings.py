@@ -7,6 +7,7 @@ from torch.nn import functional
 
 OUTLIER = 6  # standard deviations; a peptide can be dozens away
 FITTED_PROTEINS = 10_000
+BLOCK_PROTEINS = 1000
 TOWER_UNITS = 256
 
 
@@ -47,7 +48,8 @@ class Reduction(nn.Module):
         return functional.normalize(values.clamp_(-OUTLIER, OUTLIER))
 
     def forward(self, embeddings: np.ndarray) -> Tensor:
-        return self._directions(embeddings) @ self.axes - self.offset
+        blocks = np.split(embeddings, range(BLOCK_PROTEINS, len(embeddings), BLOCK_PROTEINS))
+        return torch.cat([self._directions(block) @ self.axes for block in blocks]) - self.offset
 
 
 class Tower(nn.Module):

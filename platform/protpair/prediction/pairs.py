@@ -154,4 +154,5 @@ class PairPredictor(Predictor):
             figures.append(f"{count} known: {measured}{size}")
         chance = " at 1:100, where chance is 0.01" * (self.model.target == "scores")
         advice = " Prepare with --set split=unseen to measure it." * ("not" in figures[-1])
+        advice += " The esm preset is better on new proteins." * (not self.model.language_model)
         return f"Average precision on test pairs{chance}: {'; '.join(figures)}.{advice}"

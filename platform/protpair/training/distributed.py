@@ -121,9 +121,11 @@ def _work(config: dict[str, Any]) -> None:
         batch_size=None, batch_format="pyarrow"
     )
     shard = pa.concat_tables(batches)
+    model, start = config["model"], _read(ray.train.get_checkpoint())
+    if start:  # before inputs are reduced: components fitted anew may have other signs
+        model.load_state_dict(start.weights)
     try:
-        objective = config["objective"](config["model"].to(get_device()), shard)
-        fit(objective, _read(ray.train.get_checkpoint()), after_epoch)
+        fit(config["objective"](model.to(get_device()), shard), start, after_epoch)
     except ProtpairError as error:  # raised by all ranks alike, and no restart would mend it
         if ranks.rank() == 0:
             channel.tell({"failure": str(error)})
