@@ -21,8 +21,10 @@ METRICS = ("auroc", "average_precision", "accuracy", "mcc")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--database", help="for MMseqs2 profiles; without it, BLOSUM62 rows")
-    parser.add_argument("--language-model", default="", help="adds the esm preset")
+    parser.add_argument("--presets", nargs="+", default=["default", "paper"])
+    parser.add_argument("--language-model", help="for esm, instead of the preset's")
     options = parser.parse_args()
+    settings = {"language_model": options.language_model} if options.language_model else {}
     results: dict[str, list[list[float]]] = {}
     with tempfile.TemporaryDirectory() as scratch, cluster.connect():
         for seed in range(5):
@@ -30,9 +32,10 @@ def main() -> None:
                 *machine.yeast_classes(),
                 database=options.database,
                 out=Path(scratch, str(seed)),
-                settings={"seed": seed, "language_model": options.language_model},
+                preset="esm" if "esm" in options.presets else "default",
+                settings=settings | {"seed": seed},
             )
-            for preset in ["esm"] * bool(options.language_model) + ["default", "paper"]:
+            for preset in options.presets:
                 # What `train` does on one worker, less the start of Ray Train.
                 plan = make_plan(data, resolve_settings(data, Choices(preset)))
                 state = fit(plan.objective(plan.model, data.proteins()))

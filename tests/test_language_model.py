@@ -15,7 +15,7 @@ from protpair.features import esm_files
 from protpair.models import language_model
 from protpair.models.language_model import LanguageModel
 from protpair.nn.esm import Esm
-from protpair.settings.schema import DataSettings
+from protpair.settings.schema import PpiDataSettings
 from support import random_sequence, user_environment
 
 
@@ -43,7 +43,7 @@ def by_definition(folder, windows):
 
 def test_the_published_model_gives_what_transformers_does():
     try:
-        model = LanguageModel.find(DataSettings.esm["language_model"])
+        model = LanguageModel.find(PpiDataSettings.esm["language_model"])
     except ProtpairError as error:
         pytest.skip(str(error))
     assert len(model.revision) == 40

@@ -57,8 +57,6 @@ class DataSettings(Settings):
     cluster_identity: Annotated[float, Field(ge=0, le=1)] = 0.3
     language_model: str = ""
 
-    esm = {"language_model": "facebook/esm2_t6_8M_UR50D"}
-
     @model_validator(mode="after")
     def _leave_something_to_train_on(self) -> Self:
         if self.min_length > self.max_length:
@@ -74,7 +72,7 @@ class PpiDataSettings(DataSettings):
     bin_cap: PositiveInt = 5400
     unlisted_pairs: PositiveInt = 100_000
 
-    esm = DataSettings.esm | {"split": "unseen"}
+    esm = {"language_model": "facebook/esm2_t6_8M_UR50D", "split": "unseen"}
 
 
 class SipDataSettings(DataSettings):
@@ -89,6 +87,7 @@ class SipDataSettings(DataSettings):
     order: Annotated[int, Field(ge=1, le=100)] = 30
 
     paper = {"split": "random", "search": "psiblast"}
+    esm = {"language_model": "facebook/esm2_t12_35M_UR50D"}
 
 
 class TrainingSettings(Settings):
