@@ -1,5 +1,6 @@
 """Embeddings: their values, their cache, and finding the model that makes them."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -94,16 +95,18 @@ def test_cached_embeddings_need_no_model(tiny):
     rows = tiny.embeddings(["MKVLEEQ"])
     gone = replace(tiny, name="/no/such/folder")
     np.testing.assert_array_equal(gone.embeddings(["MKVLEEQ"]), rows)
-    with pytest.raises(InputError, match="not here; set PROTPAIR_LANGUAGE_MODEL"):
+    with pytest.raises(InputError, match=r"is not here; .* PROTPAIR_LANGUAGE_MODEL"):
         gone.embeddings(["MKVLEEE"])
 
 
 def test_a_copy_elsewhere_serves_only_if_its_weights_are_the_same(tiny, tiny_esm, monkeypatch):
+    changed = tiny.folder()
+    (changed / "model.safetensors").write_text("other weights")
+    with pytest.raises(InputError, match="has other weights than in training"):
+        tiny.folder()
+    monkeypatch.setenv(esm_files.ELSEWHERE, f"{changed}{os.pathsep}{tiny_esm}")
     from_the_hub = replace(tiny, name="some/model", revision="a" * 40)
-    monkeypatch.setenv(esm_files.ELSEWHERE, str(tiny_esm))
-    assert from_the_hub.folder() == tiny_esm
-    with pytest.raises(InputError, match=r"other weights .* some/model at revision aaaa"):
-        replace(from_the_hub, checksum="0" * 16).folder()
+    assert tiny.folder() == from_the_hub.folder() == tiny_esm
 
 
 def test_offline_the_error_says_what_to_fetch(tmp_path):
@@ -111,7 +114,7 @@ def test_offline_the_error_says_what_to_fetch(tmp_path):
     environment = user_environment(HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path))
     said = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True).stderr
     assert f"`hf download some/model --revision {'a' * 40} --local-dir DIR`" in said.decode()
-    assert b"PROTPAIR_LANGUAGE_MODEL=DIR" in said
+    assert b"list DIR in PROTPAIR_LANGUAGE_MODEL" in said
 
 
 def test_a_wrong_folder_is_refused(tiny, tmp_path):
@@ -136,5 +139,5 @@ def test_a_wrong_folder_is_refused(tiny, tmp_path):
 
 def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(ProtpairError, match=r"protpair\[esm\]"):
+    with pytest.raises(ProtpairError, match="esm extra: pip install transformers"):
         LanguageModel.find("some/model")

@@ -18,7 +18,7 @@ _BESIDE = ("config.json", "vocab.txt")
 
 def _require_extra() -> None:
     if not find_spec("transformers"):
-        raise ProtpairError("a language model needs transformers: pip install 'protpair[esm]'")
+        raise ProtpairError("a language model needs protpair's esm extra: pip install transformers")
 
 
 def _weights(folder: Path) -> list[Path]:
@@ -94,13 +94,13 @@ def find(asked: str) -> tuple[str, str | None, Path]:
 def locate(name: str, revision: str | None, expected_checksum: str) -> Path:
     """A folder with the very weights that a model was trained with."""
     _require_extra()
-    if elsewhere := os.environ.get(ELSEWHERE):
-        folder = absolute(elsewhere)
-    elif revision:
-        return _snapshot(name, revision, f"set {ELSEWHERE}=DIR")
-    elif not (folder := Path(name)).is_dir():
-        raise InputError(name, f"the language model is not here; set {ELSEWHERE} to a copy of it")
-    if checksum(folder) != expected_checksum:
-        needed = f"{name} at revision {revision}" if revision else f"what {name} held in training"
-        raise InputError(folder, f"has other weights than the model needs: {needed}")
-    return folder
+    copies = [absolute(each) for each in os.environ.get(ELSEWHERE, "").split(os.pathsep) if each]
+    if not revision and Path(name).is_dir():
+        copies.append(Path(name))
+    if found := next((each for each in copies if checksum(each) == expected_checksum), None):
+        return found
+    last_step = f"list DIR in {ELSEWHERE}"
+    if revision:
+        return _snapshot(name, revision, last_step)
+    cause = "has other weights than in training" if Path(name).is_dir() else "is not here"
+    raise InputError(name, f"this language model {cause}; bring a copy as DIR, and {last_step}")

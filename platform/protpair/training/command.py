@@ -108,7 +108,7 @@ def train(
         raise
     tracker.log(bundle.metrics)
     tracker.attach(files)
-    also_needs = ["transformers>=5"] if bundle.model.language_model else []
+    also_needs = ["transformers>=5.27"] if bundle.model.language_model else []
     record |= {
         "finished": True,
         "registered": tracker.register(record["name"], out / "model", also_needs),
