@@ -25,7 +25,7 @@ def test_overrides_beat_the_file_which_beats_the_preset(tmp_path):
     assert (chosen.head_widths, chosen.shortcut) == ((30, 10), "residual")
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("preset", ["default", "paper", "esm"])
 def test_a_saved_config_reads_back(tmp_path, preset):
     (tmp_path / "c.yaml").write_text(to_yaml(for_training(preset=preset)))
     assert for_training(config=tmp_path / "c.yaml") == for_training(preset=preset)
@@ -50,6 +50,7 @@ def test_shared_keys_follow_the_data():
         ({"overrides": {"learning_rate": "nan"}}, "finite"),
         ({"overrides": {"split": "unseen"}}, "prepared with split=random"),
         ({"overrides": {"pad_to": 500}}, "need pad_to of at least 971"),
+        ({"preset": "esm", "overrides": {"embedding_components": 0}}, "residue_encoder=true"),
         ({"preset": "best"}, "unknown preset"),
         ({"config": "absent.yaml"}, "absent.yaml: No such file"),
     ],

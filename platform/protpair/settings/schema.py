@@ -196,8 +196,10 @@ class OrRcnnSettings(TrainingSettings):
         shortest = 4 * 3**self.repeats - 1  # each unit turns 3n + 2 positions into n
         if 0 < self.pad_to < shortest:
             raise ValueError(f"{self.repeats} repeats need pad_to of at least {shortest}, or 0")
-        if not (self.residue_encoder or self.embedding_components or self.memory):
-            raise ValueError("residue_encoder=false needs embedding_components or memory")
+        if not (self.residue_encoder or self.embedding_components):
+            raise ValueError(
+                "with embedding_components=0, only residue_encoder=true reads a sequence"
+            )
         if self.batches == "pairs" and self.unlisted_partners:
             raise ValueError("batches=pairs trains on listed pairs alone: set unlisted_partners=0")
         return self
