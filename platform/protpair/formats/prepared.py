@@ -92,7 +92,8 @@ class PreparedData:
         return self.proteins(["sequence"])["sequence"].to_pylist()
 
     def embeddings(self) -> np.ndarray:
-        return embeddings_of(self.proteins([EMBEDDING] * ("language_model" in self.manifest)))
+        """Of data that was prepared with a language model."""
+        return _as_matrix(self.proteins([EMBEDDING])[EMBEDDING])
 
     def part(self, name: str) -> pa.Table:
         """The rows of the validation or the test part."""

@@ -13,7 +13,6 @@ from protpair.errors import SettingsError, quoted
 from protpair.settings.schema import Settings
 
 Schema = TypeVar("Schema", bound=Settings)
-PRESETS = ("default", "paper", "esm")
 
 
 def parse_assignments(assignments: Sequence[str] | None) -> dict[str, str]:
@@ -91,9 +90,10 @@ class Choices:
         """
         merged = self.read()
         preset = "default" if merged.preset is None else str(merged.preset).lower()
-        if preset not in PRESETS:
+        presets = {"default": {}, "paper": schema.paper, "esm": schema.esm}
+        if preset not in presets:
             raise SettingsError(
-                f"unknown preset {quoted(preset)}; choose one of {', '.join(PRESETS)}"
+                f"unknown preset {quoted(preset)}; choose one of {', '.join(presets)}"
             )
         overrides, given = by_key(self.overrides or {}), dict(merged.overrides or {})
 
@@ -116,7 +116,7 @@ class Choices:
                         f"the data was prepared with {key}={made[key]}; "
                         f"run `{other.command}` again to change it"
                     )
-        of_preset = {"default": {}, "paper": schema.paper, "esm": schema.esm}[preset]
+        of_preset = presets[preset]
         if has_labels:
             inherited |= schema.for_labels
             of_preset = of_preset | (schema.esm_for_labels if preset == "esm" else {})

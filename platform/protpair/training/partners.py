@@ -23,7 +23,6 @@ class Partners:
     """A shard's training links. Link i joins the protein in row `owners[i]` to `partners[i]`."""
 
     def __init__(self, shard: pa.Table, settings: OrRcnnSettings) -> None:
-        shard = shard.select(_COLUMNS).sort_by("protein")
         self.proteins = shard["protein"].to_numpy().astype(np.int64)
 
         partners, owners = _flatten(shard["partners"])
